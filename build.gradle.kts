@@ -1,0 +1,3 @@
+plugins { `java-base` }
+
+apply(from = "gradle/format.gradle.kts")

@@ -1,0 +1,24 @@
+import org.jetbrains.kotlin.gradle.dsl.JvmTarget
+
+plugins {
+    application
+    alias(libs.plugins.kotlin)
+    // The same plugins as in :kotlin, so that Gradle loads the Kotlin plugin once.
+    alias(libs.plugins.dokka) apply false
+}
+
+description = "Programs that use the public API only."
+
+apply(from = rootProject.file("gradle/java.gradle.kts"))
+
+kotlin.compilerOptions {
+    jvmTarget = JvmTarget.JVM_25
+    allWarningsAsErrors = true
+}
+
+dependencies { implementation(project(":kotlin")) }
+
+application {
+    mainClass = "dev.narrowmul.examples.GenerateKt"
+    applicationDefaultJvmArgs = listOf("--add-modules=jdk.incubator.vector")
+}

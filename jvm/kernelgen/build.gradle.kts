@@ -1,0 +1,5 @@
+plugins { java }
+
+description = "Writes the kernel variants that :core compiles."
+
+apply(from = rootProject.file("gradle/java.gradle.kts"))
