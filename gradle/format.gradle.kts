@@ -17,14 +17,11 @@ fun formatter(
     tool.attributes.attribute(Bundling.BUNDLING_ATTRIBUTE, bundling)
     val toolchain = extensions.findByType<JavaPluginExtension>()?.toolchain
 
-    fun register(
-        taskName: String,
-        arguments: List<String>,
-    ) = tasks.register<JavaExec>(taskName) {
+    fun register(taskName: String, arguments: List<String>) = tasks.register<JavaExec>(taskName) {
         classpath = tool
         if (toolchain != null) javaLauncher = project.the<JavaToolchainService>().launcherFor(toolchain)
         jvmArgs("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-        inputs.files(sources).skipWhenEmpty()
+        inputs.files(sources).ignoreEmptyDirectories().skipWhenEmpty()
         inputs.file(rootProject.file(".editorconfig"))
         args(arguments)
         argumentProviders.add(CommandLineArgumentProvider { sources.map { it.path } })
@@ -53,15 +50,21 @@ formatter(
 formatter(
     "kotlin",
     "ktlint",
-    fileTree(projectDir) {
-        include("src/**/*.kt")
-        if (project == rootProject) include("*.kts", "gradle/*.kts", "jvm/*/*.kts", "bench/*/*.kts")
+    if (project == rootProject) {
+        fileTree(projectDir) { include("*.kts", "gradle/*.kts", "jvm/*/*.kts", "bench/*/*.kts") }
+    } else {
+        fileTree("src") { include("**/*.kt") }
     },
     checkArguments = listOf("--relative"),
     applyArguments = listOf("--relative", "--format"),
 ) {
     mainClass = "com.pinterest.ktlint.Main"
-    if (javaLauncher.get().metadata.languageVersion.canCompileOrRun(23)) jvmArgs("--sun-misc-unsafe-memory-access=allow")
+    if (javaLauncher.get().metadata.languageVersion.canCompileOrRun(
+            23,
+        )
+    ) {
+        jvmArgs("--sun-misc-unsafe-memory-access=allow")
+    }
 }
 
 tasks.named("check") { dependsOn(lint) }
