@@ -7,5 +7,5 @@ apply(from = rootProject.file("gradle/publish.gradle.kts"))
 
 dependencies {
     api(project(":core"))
-    implementation(libs.jackson.databind)
+    implementation(libs.jackson.core)
 }
