@@ -3,13 +3,15 @@
 The launcher and the wheel's build hook load this file by path, so it imports nothing from the package.
 """
 
+import contextlib
+import glob
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 JDK_FLOOR = 25
@@ -80,7 +82,7 @@ def require_jdk() -> Path:
 
 def fetch_jdk() -> Path:
     """Puts a JDK into the user's cache, unless it is there already, and returns its home."""
-    with _cache_lock():
+    with _writing_cache():
         if not _is_fetched(_JDK_PACKAGE):
             _install(_JDK_PACKAGE, f"openjdk {JDK_FLOOR}.*", with_dependencies=True)
         _trust_system_certificates(_fetched_jdk())
@@ -99,7 +101,7 @@ def find_gradle() -> Path | None:
 
 def fetch_gradle() -> Path:
     """Puts Gradle into the user's cache, unless it is there already, and returns its launcher script."""
-    with _cache_lock():
+    with _writing_cache():
         if not _is_fetched(_GRADLE_PACKAGE):
             # Its one dependency is a JDK, which is found or fetched apart.
             _install(_GRADLE_PACKAGE, f"gradle =={GRADLE_VERSION}", with_dependencies=False)
@@ -169,8 +171,6 @@ def _homes_on_path(program: str) -> Iterator[Path]:
 
 
 def _matches(pattern: str) -> list[Path]:
-    import glob
-
     return sorted(map(Path, glob.glob(os.path.expanduser(pattern))))  # noqa: PTH111, PTH207
 
 
@@ -195,16 +195,21 @@ def _is_fetched(package: str) -> bool:
     return _marker(package).exists()
 
 
-def _cache_lock() -> AbstractContextManager[object]:
+@contextlib.contextmanager
+def _writing_cache() -> Iterator[None]:
+    """Keeps other processes out of the cache meanwhile."""
     import filelock
 
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    return filelock.FileLock(cache_dir() / "fetch.lock")
+    try:
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(cache_dir() / "fetch.lock"):
+            yield
+    except OSError as error:
+        raise ToolchainError(f"could not fill {cache_dir()} (NARROWMUL_CACHE moves it): {error}") from error
 
 
 def _install(package: str, spec: str, *, with_dependencies: bool) -> None:
     import asyncio
-    import tempfile
 
     import rattler
 
@@ -233,7 +238,6 @@ def _install(package: str, spec: str, *, with_dependencies: bool) -> None:
 def _trust_system_certificates(jdk: Path) -> None:
     """Adds the authorities that Python trusts to the JDK's own store, which knows nothing of a site's proxy."""
     import ssl
-    import tempfile
 
     certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
     store = jdk / "lib" / "security" / "cacerts"
