@@ -8,7 +8,6 @@ import java.lang.foreign.MemorySegment;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,7 +15,6 @@ import java.util.Map;
 import java.util.NoSuchElementException;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.Supplier;
-import java.util.regex.Pattern;
 
 /**
  * A safetensors or GGUF model on disk. Opening maps its files and checks their headers; a tensor's data is read when it
@@ -35,12 +33,6 @@ import java.util.regex.Pattern;
  */
 public final class Checkpoint implements AutoCloseable {
     private static final Cleaner CLEANER = Cleaner.create();
-    private static final Pattern EXPERT_NAME = Pattern.compile("(?s)(.*)\\[(0|[1-9]\\d{0,17})]");
-
-    /** Tells stacks of experts from the other tensors of rank 3, such as convolution kernels. */
-    private static final Pattern STACK_NAME = Pattern.compile("exps|expert|moe");
-
-    private static final int MAX_LISTED_EXPERTS = 4096;
 
     private final Path path;
     private final Map<String, StoredTensor> stored;
@@ -87,33 +79,16 @@ public final class Checkpoint implements AutoCloseable {
     }
 
     /**
-     * Lists the matrices of a supported type, leaving out those that hold another tensor's scales. A stack of experts
-     * (rank 3, with "exps", "expert" or "moe" in its name) appears as {@code name[0]}, {@code name[1]} and so on.
+     * Lists the tensors of rank 2 and of a supported type, leaving out those that hold another tensor's scales. Stacks
+     * of experts are not listed: {@link #expert} reads those.
      *
-     * @return names that {@link #weight(String)} takes
+     * @return names that {@link #weight(String)} takes, in file order
      */
     public List<String> matrices() {
-        var names = new ArrayList<String>();
-        for (var tensor : stored.values()) {
-            if (tensor.info().format() == null || scales.isScale(tensor)) {
-                continue;
-            }
-            if (tensor.rank() == 2) {
-                names.add(tensor.name());
-            } else if (isStackOfExperts(tensor)) {
-                for (long i = 0; i < tensor.dimension(0); i++) {
-                    names.add(tensor.name() + "[" + i + "]");
-                }
-            }
-        }
-        return Collections.unmodifiableList(names);
-    }
-
-    private static boolean isStackOfExperts(StoredTensor tensor) {
-        return tensor.rank() == 3
-                && tensor.info().byteSize() > 0
-                && tensor.dimension(0) <= MAX_LISTED_EXPERTS
-                && STACK_NAME.matcher(tensor.name()).find();
+        return stored.values().stream()
+                .filter(tensor -> tensor.rank() == 2 && tensor.info().format() != null && !scales.isScale(tensor))
+                .map(StoredTensor::name)
+                .toList();
     }
 
     /**
@@ -130,7 +105,7 @@ public final class Checkpoint implements AutoCloseable {
     /**
      * Packs a matrix that is stored as [n, k], with its scales if it is FP8.
      *
-     * @param name a tensor of rank 2, or {@code name[i]} for a slice of one of rank 3
+     * @param name a tensor of rank 2
      * @return a new weight, which the caller owns and which outlives this checkpoint
      */
     public Weight weight(String name) {
@@ -140,15 +115,11 @@ public final class Checkpoint implements AutoCloseable {
     /**
      * Packs a matrix, with its scales if it is FP8.
      *
-     * @param name a tensor of rank 2, or {@code name[i]} for a slice of one of rank 3
+     * @param name a tensor of rank 2
      * @param layout how the matrix is stored; GPT-2's layers, for one, are {@link Layout#KN}
      * @return a new weight, which the caller owns and which outlives this checkpoint
      */
     public Weight weight(String name, Layout layout) {
-        var slice = EXPERT_NAME.matcher(name);
-        if (!stored.containsKey(name) && slice.matches()) {
-            return expert(slice.group(1), Long.parseLong(slice.group(2)), layout);
-        }
         return whileOpen(() -> {
             var tensor = find(name);
             if (tensor.rank() != 2) {
@@ -169,7 +140,15 @@ public final class Checkpoint implements AutoCloseable {
         return expert(name, index, Layout.NK);
     }
 
-    private Weight expert(String name, long index, Layout layout) {
+    /**
+     * Packs one matrix of a stacked tensor, with its scales if it is FP8.
+     *
+     * @param name a tensor of rank 3
+     * @param index the expert, counted from 0
+     * @param layout how each matrix is stored
+     * @return a new weight, which the caller owns and which outlives this checkpoint
+     */
+    public Weight expert(String name, long index, Layout layout) {
         return whileOpen(() -> {
             var stack = find(name);
             if (stack.rank() != 3) {
