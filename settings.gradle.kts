@@ -9,7 +9,9 @@ dependencyResolutionManagement {
 
 rootProject.name = "narrowmul"
 
-listOf("jvm/kernelgen", "jvm/core", "jvm/io", "jvm/bridge", "jvm/kotlin", "jvm/examples", "bench/jmh").forEach { path ->
+val jvmProjects = listOf("kernelgen", "core", "io", "bridge", "kotlin", "examples").map { "jvm/$it" }
+
+(jvmProjects + listOf("bench/jmh", "bench/harness")).forEach { path ->
     val name = ":" + path.substringAfter('/')
     include(name)
     project(name).projectDir = file(path)

@@ -1,0 +1,1 @@
+"""Comparisons of Narrowmul with other libraries. Run `python -m bench --help`."""

@@ -1,0 +1,1 @@
+"""One module for each library that is timed. Each has `load(request: Request) -> Loaded`."""

@@ -1,0 +1,1 @@
+"""A suite is a function `(lab, selection)` that yields checks."""
