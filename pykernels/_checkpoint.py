@@ -67,7 +67,6 @@ class Checkpoint(Mapping[str, Weight]):
     def metadata(self) -> Mapping[str, Any]:
         """The file's own keys and values."""
         if self._metadata is None:
-            self._require_open()
             self._metadata = MappingProxyType(self._reader.metadata())
         return self._metadata
 
@@ -134,11 +133,8 @@ class Checkpoint(Mapping[str, Weight]):
         return f"Checkpoint({self._path!r}, {len(self)} matrices)"
 
     def _tensor(self, name: str) -> TensorInfo:
-        self._require_open()
+        if self._closed:
+            raise ValueError(f"{self._path}: the checkpoint is closed")
         if name not in self._reader.tensors:
             raise KeyError(f"{self._path} has no tensor named {name!r}")
         return self._reader.tensors[name]
-
-    def _require_open(self) -> None:
-        if self._closed:
-            raise ValueError(f"{self._path}: the checkpoint is closed")

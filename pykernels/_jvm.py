@@ -1,5 +1,6 @@
 """Starts or joins the JVM, and keeps its exceptions and its life cycle away from Python users."""
 
+import faulthandler
 import functools
 import gc
 import os
@@ -111,6 +112,8 @@ def _connect() -> None:
 
 
 def _start() -> None:
+    # The JVM handles SIGSEGV in normal work. Disabled later, as pytest does it, faulthandler would remove that handler.
+    faulthandler.disable()
     # With -Xrs, a JVM that a signal ends would leave the files of these two services behind.
     jpype.startJVM(jvm_path(), *jvm_args(), "-XX:-UsePerfData", "-XX:+DisableAttachMechanism")
     if threading.current_thread() is not threading.main_thread():
