@@ -125,7 +125,6 @@ def draws(selection: Selection, threads: int) -> Iterator[Draw]:
 class _Cell:
     against_fastest: Check
     against_float32: Check
-    # The time of m rows over the better of m + 1 rows and two calls on half each.
     step: float | None
     roofline_goal: tuple[str, float] | None
 
@@ -141,7 +140,8 @@ def _roofline_goal(ours: Measurement) -> tuple[str, float] | None:
     return ("m >= 128", 0.85) if trial.m >= 128 else ("1 < m < 128", 0.65)
 
 
-def _step(m: int, found: Mapping[Trial, Measurement]) -> float | None:
+def step_at(m: int, found: Mapping[Trial, Measurement]) -> float | None:
+    """Our time for m rows, over the better of m + 1 rows and two calls on half each."""
     seconds = {trial.m: each.seconds for trial, each in found.items() if trial.entry.contender.is_ours}
     if not seconds.keys() >= _neighbours(m):
         return None
@@ -166,7 +166,7 @@ def _measure(lab: Lab, draw: Draw, m: int) -> _Cell | None:
         fastest = replace(fastest, goal=0.7 if rounds_to_int8 and m > 16 else 0.8)
     float32_peers = [peer for peer in peers if peer.activations == "float32"]
     exact = Target(SWEEP_CELLS, trial.entry, float32_peers, {}).judge(lab, trial, found)
-    return _Cell(fastest, exact, _step(m, found), _roofline_goal(found[trial]))
+    return _Cell(fastest, exact, step_at(m, found), _roofline_goal(found[trial]))
 
 
 def _geometric_mean(checks: Iterable[Check]) -> float | None:
