@@ -123,7 +123,8 @@ public final class Checkpoint implements AutoCloseable {
         return whileOpen(() -> {
             var tensor = find(name);
             if (tensor.rank() != 2) {
-                throw tensor.refusal("is not a matrix: its shape is " + tensor.info().shape());
+                throw tensor.refusal(
+                        "is not a matrix: its shape is " + tensor.info().shape());
             }
             return TensorReader.pack(tensor, scales.of(tensor).orElse(null), layout);
         });
@@ -152,7 +153,8 @@ public final class Checkpoint implements AutoCloseable {
         return whileOpen(() -> {
             var stack = find(name);
             if (stack.rank() != 3) {
-                throw stack.refusal("is not a stack of matrices: its shape is " + stack.info().shape());
+                throw stack.refusal("is not a stack of matrices: its shape is "
+                        + stack.info().shape());
             }
             if (index < 0 || index >= stack.dimension(0)) {
                 throw stack.refusal("has " + stack.dimension(0) + " experts, so there is no expert " + index);

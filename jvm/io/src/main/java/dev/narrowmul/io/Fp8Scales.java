@@ -1,12 +1,11 @@
 package dev.narrowmul.io;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 
 /** Finds the tensor that holds an FP8 weight's scales. No format links the two: only their names do. */
 final class Fp8Scales {
@@ -24,27 +23,21 @@ final class Fp8Scales {
             new Convention("_qdata", "_scale")); // torchao
 
     private final Map<String, StoredTensor> tensors;
-    private final Set<String> scaleNames = new HashSet<>();
     private final AtomicBoolean warned = new AtomicBoolean();
-    private final boolean anyFp8IsScaled;
 
     Fp8Scales(Map<String, StoredTensor> tensors) {
         this.tensors = tensors;
-        boolean anyScaled = false;
-        for (var tensor : tensors.values()) {
-            // The scales of integer and 4-bit tensors are no weights either.
-            if (tensor.isFp8() || tensor.info().format() == null) {
-                for (var scales : candidates(tensor)) {
-                    scaleNames.add(scales.name());
-                    anyScaled |= tensor.isFp8();
-                }
-            }
-        }
-        anyFp8IsScaled = anyScaled;
     }
 
+    /** Whether a tensor holds the scales of an FP8 tensor, or of an integer or 4-bit one. */
     boolean isScale(StoredTensor tensor) {
-        return scaleNames.contains(tensor.name());
+        for (var convention : CONVENTIONS) {
+            var owner = renamed(tensor, convention.scale, convention.weight);
+            if (owner != null && (owner.isFp8() || owner.info().format() == null)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Empty for a tensor that has no scales. One that seems to have lost them is refused. */
@@ -65,14 +58,16 @@ final class Fp8Scales {
     private List<StoredTensor> candidates(StoredTensor tensor) {
         var found = new ArrayList<StoredTensor>(1);
         for (var convention : CONVENTIONS) {
-            if (tensor.name().endsWith(convention.weight)) {
-                var scales = tensors.get(without(tensor.name(), convention.weight).concat(convention.scale));
-                if (scales != null) {
-                    found.add(scales);
-                }
+            var scales = renamed(tensor, convention.weight, convention.scale);
+            if (scales != null) {
+                found.add(scales);
             }
         }
         return found;
+    }
+
+    private @Nullable StoredTensor renamed(StoredTensor tensor, String suffix, String replacement) {
+        return tensor.name().endsWith(suffix) ? tensors.get(without(tensor.name(), suffix) + replacement) : null;
     }
 
     /** Some checkpoints are plainly cast to FP8. They are told from damaged ones by having no trace of any scale. */
@@ -88,13 +83,15 @@ final class Fp8Scales {
         if (tensor.rank() < 2) {
             return;
         }
-        boolean isLoneShard =
-                PartName.of(tensor.file().path()).filter(name -> name.count() > 1).isPresent()
-                        && tensors.values().stream().allMatch(other -> other.file() == tensor.file());
+        boolean isLoneShard = PartName.of(tensor.file().path())
+                        .filter(name -> name.count() > 1)
+                        .isPresent()
+                && tensors.values().stream().allMatch(other -> other.file() == tensor.file());
         if (isLoneShard) {
             throw tensor.refusal("is FP8, and its scales may be in another shard; open the model's folder");
         }
-        if (anyFp8IsScaled) {
+        if (tensors.values().stream()
+                .anyMatch(other -> other.isFp8() && !candidates(other).isEmpty())) {
             throw tensor.refusal("is FP8 and has no scales, unlike other FP8 tensors of this checkpoint");
         }
         if (!warned.getAndSet(true)) {

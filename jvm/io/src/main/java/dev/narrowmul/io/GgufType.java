@@ -5,7 +5,11 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** A ggml tensor type. Those that are no {@link Format} are here so that their tensors have a type name and a size. */
-record GgufType(String name, int blockValues, int blockBytes, @Nullable Format format) {
+record GgufType(
+        String name,
+        int blockValues,
+        int blockBytes,
+        @Nullable Format format) {
     /** Empty for a type that is newer than this table, or that ggml has withdrawn. */
     static Optional<GgufType> of(int id) {
         var format = Format.ofGgufType(id).orElse(null);

@@ -16,7 +16,8 @@ import java.util.List;
 final class JsonReader {
     private static final JsonFactory FACTORY = JsonFactory.builder()
             .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
-            .disable(JsonFactory.Feature.INTERN_FIELD_NAMES)
+            // Nearly every key is a tensor's name and occurs once, so a table of them only costs time.
+            .disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
             .streamReadConstraints(StreamReadConstraints.builder()
                     .maxNameLength(Limits.NAME_BYTES)
                     .maxStringLength(Limits.HEADER_BYTES)
@@ -37,8 +38,7 @@ final class JsonReader {
     }
 
     /** Reads a range of a file that holds one JSON object and nothing else. */
-    static void readObject(MappedFile file, long offset, long length, MemberReader members)
-            throws CheckpointException {
+    static void readObject(MappedFile file, long offset, long length, MemberReader members) throws CheckpointException {
         try (var parser = FACTORY.createParser(new BufferStream(file.buffer(offset, length)))) {
             if (parser.nextToken() != JsonToken.START_OBJECT) {
                 throw file.error("invalid JSON: it does not start with an object");
@@ -50,7 +50,8 @@ final class JsonReader {
         } catch (CheckpointException e) {
             throw e;
         } catch (JsonProcessingException e) {
-            throw file.error("invalid JSON: " + e.getOriginalMessage());
+            var place = e.getLocation() == null ? "" : " at " + e.getLocation().offsetDescription();
+            throw file.error("invalid JSON" + place + ": " + e.getOriginalMessage());
         } catch (IOException e) {
             throw file.error("invalid JSON: " + e.getMessage());
         }

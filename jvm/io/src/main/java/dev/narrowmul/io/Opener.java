@@ -46,9 +46,7 @@ final class Opener {
         List<Path> files;
         try (var entries = Files.list(folder)) {
             // macOS leaves a hidden ._NAME beside each file on some volumes.
-            files = entries.filter(file -> !name(file).startsWith("."))
-                    .sorted()
-                    .toList();
+            files = entries.filter(file -> !name(file).startsWith(".")).sorted().toList();
         }
         for (String standard : List.of("model" + SAFETENSORS, "model" + INDEX)) {
             if (files.contains(folder.resolve(standard))) {

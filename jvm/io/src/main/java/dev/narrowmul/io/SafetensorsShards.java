@@ -15,10 +15,11 @@ final class SafetensorsShards {
     static Contents readIndex(MappedFile index, Arena arena) throws IOException {
         Limits.check(index, "bytes of index", index.size(), Limits.HEADER_BYTES);
         var shardOf = new HashMap<String, String>();
+        var shards = new HashMap<String, String>();
         JsonReader.readObject(index, 0, index.size(), (json, key) -> {
             if (key.equals("weight_map")) {
                 json.object((value, name) -> {
-                    shardOf.put(name, value.string());
+                    shardOf.put(name, shards.computeIfAbsent(value.string(), shard -> shard));
                     Limits.check(index, "tensors", shardOf.size(), Limits.TENSORS);
                 });
             } else {
@@ -30,7 +31,7 @@ final class SafetensorsShards {
         }
 
         var contents = new Contents();
-        for (String shard : new TreeSet<>(shardOf.values())) {
+        for (String shard : new TreeSet<>(shards.keySet())) {
             var file = SafetensorsFile.read(MappedFile.openPart(resolve(index, shard), index.path(), arena));
             var tensors = file.tensors().stream()
                     .filter(tensor -> shardOf.getOrDefault(tensor.name(), shard).equals(shard))
@@ -64,7 +65,9 @@ final class SafetensorsShards {
         } catch (InvalidPathException _) {
             throw index.error("the shard " + Text.quote(shard) + " is not a file name");
         }
-        if (relative.getRoot() != null || relative.startsWith("..") || relative.toString().isEmpty()) {
+        if (relative.getRoot() != null
+                || relative.startsWith("..")
+                || relative.toString().isEmpty()) {
             throw index.error("the shard " + Text.quote(shard) + " is not inside the folder of the index");
         }
         return index.path().resolveSibling(relative);

@@ -50,12 +50,11 @@ record ScaleGrid(float[] values, FloatType type, int rows, int columns, long blo
         if (stored.equals("U8") && blockRows == 1 && Math.ceilDiv(width, MX_BLOCK) == grid.getLast()) {
             stored = "F8_E8M0";
         }
-        var type =
-                switch (stored) {
-                    case "F32", "F16", "BF16" -> FloatType.valueOf(stored);
-                    case "F8_E8M0" -> FloatType.BF16; // holds each such power of two exactly
-                    default -> throw tensor.refusal("has scales of the unsupported type " + Text.quote(stored));
-                };
+        var type = switch (stored) {
+            case "F32", "F16", "BF16" -> FloatType.valueOf(stored);
+            case "F8_E8M0" -> FloatType.BF16; // holds each such power of two exactly
+            default -> throw tensor.refusal("has scales of the unsupported type " + Text.quote(stored));
+        };
         var values = new float[(int) count];
         TensorReader.decode(scales, stored, MemorySegment.ofArray(values));
         int rows = Math.toIntExact(grid.getFirst());

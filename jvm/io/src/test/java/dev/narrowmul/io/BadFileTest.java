@@ -68,7 +68,9 @@ class BadFileTest {
         }
         return Stream.of(
                 arguments("Git LFS pointer", new Bytes().text("version https://git-lfs.github.com/spec/v1\n")),
-                arguments("not a safetensors or GGUF file", new Bytes().text("tjgg").zeros(60)),
+                arguments(
+                        "not a safetensors or GGUF file",
+                        new Bytes().text("tjgg").zeros(60)),
                 arguments("version 1 ", gguf(1, 0, 0)),
                 arguments("version 4 ", gguf(4, 0, 0)),
                 arguments("big-endian", gguf(Integer.reverseBytes(3), 0, 0)),
@@ -76,7 +78,9 @@ class BadFileTest {
                 arguments("metadata keys are past the limit", gguf(0, -1)),
                 arguments("bytes of name are past the limit", gguf(0, 1).int64(65_536)),
                 arguments("limit of 100000000", gguf(0, 1).key("text", 8).int64(Long.MAX_VALUE)),
-                arguments("limit of 100000000", gguf(0, 1).key("list", 9).int32(10).int64(1L << 61)),
+                arguments(
+                        "limit of 100000000",
+                        gguf(0, 1).key("list", 9).int32(10).int64(1L << 61)),
                 arguments("truncated", gguf(0, 1).key("list", 9).int32(8).int64(1_000_000)),
                 arguments("nested arrays", nested),
                 arguments("unknown metadata type 13", gguf(0, 1).key("a", 13)),
@@ -89,13 +93,20 @@ class BadFileTest {
                 arguments("overflows", gguf(1, 0).tensor("a", F32, -32, 1)),
                 arguments("multiple of 32", gguf(1, 0).tensor("a", Q8_0, 0, 16, 2)),
                 arguments("alignment 32", gguf(1, 0).tensor("a", F32, 4, 1).zeros(99)),
-                arguments("truncated", gguf(1, 0).tensor("a", F32, 0, 2).align(32).zeros(7)),
+                arguments(
+                        "truncated", gguf(1, 0).tensor("a", F32, 0, 2).align(32).zeros(7)),
                 arguments(
                         "'b' overlaps tensor 'a'",
-                        gguf(2, 0).tensor("a", F32, 0, 9).tensor("b", F32, 32, 1).zeros(99)),
+                        gguf(2, 0)
+                                .tensor("a", F32, 0, 9)
+                                .tensor("b", F32, 32, 1)
+                                .zeros(99)),
                 arguments(
                         "'a' appears twice",
-                        gguf(2, 0).tensor("a", F32, 0, 1).tensor("a", F32, 32, 1).zeros(99)),
+                        gguf(2, 0)
+                                .tensor("a", F32, 0, 1)
+                                .tensor("a", F32, 32, 1)
+                                .zeros(99)),
                 arguments("-00001-of-00003.gguf", gguf(0, 1).uint32Key("split.count", 3)));
     }
 

@@ -61,7 +61,8 @@ class CheckpointTest {
         var file = Bytes.gguf(version, 1, 1).uint32Key("general.alignment", 40).tensor("w", F32, 40, 3, 2);
         try (var checkpoint =
                 Checkpoint.open(file.align(40).zeros(40).floats(VALUES).save(folder.resolve("blob")))) {
-            assertEquals(Map.of("w", new TensorInfo("w", "F32", Format.F32, List.of(2L, 3L), 24)), checkpoint.tensors());
+            assertEquals(
+                    Map.of("w", new TensorInfo("w", "F32", Format.F32, List.of(2L, 3L), 24)), checkpoint.tensors());
             assertArrayEquals(VALUES, checkpoint.floats("w"));
         }
     }
@@ -85,7 +86,8 @@ class CheckpointTest {
         var safetensors = Bytes.safetensors("{'new':{'dtype':'F3','shape':[4,4],'data_offsets':[0,32]},"
                 + "'w':{'dtype':'F32','shape':[2,3],'data_offsets':[32,56]}}");
         for (var header : List.of(gguf.align(32), safetensors)) {
-            try (var checkpoint = Checkpoint.open(header.zeros(32).floats(VALUES).save(folder.resolve("model")))) {
+            try (var checkpoint =
+                    Checkpoint.open(header.zeros(32).floats(VALUES).save(folder.resolve("model")))) {
                 assertEquals(List.of("w"), checkpoint.matrices());
                 assertEquals(32, checkpoint.tensors().get("new").byteSize());
                 assertArrayEquals(VALUES, checkpoint.floats("w"));
@@ -155,7 +157,8 @@ class CheckpointTest {
                 reading.await();
                 checkpoint.close();
                 for (var outcome : outcomes) {
-                    assertEquals(path + ": the checkpoint is closed", outcome.get().getMessage());
+                    assertEquals(
+                            path + ": the checkpoint is closed", outcome.get().getMessage());
                 }
             }
         }

@@ -22,18 +22,20 @@ import org.junit.jupiter.api.io.TempDir;
 /** A mutated file gives a checkpoint that can be read through, or an error that names the file. Nothing else. */
 class FuzzTest {
     private static final int ROUNDS = 3000;
-    private static final long[] EDGES = {0, 1, -1, 2, 9, 32, 255, 1 << 16, 1L << 31, 1L << 32, 1L << 56, Long.MAX_VALUE};
+    private static final long[] EDGES = {0, 1, -1, 2, 9, 32, 255, 1 << 16, 1L << 31, 1L << 32, 1L << 56, Long.MAX_VALUE
+    };
     private static final List<String> JSON_PIECES =
             List.of("{", "}", "[", "]", ",", ":", "\"", "null", "-", "0", "1", "1e9", "[]", "{}", "\\u0000", "\\", " ");
 
-    private static final String HEADER =
-            """
-            {'__metadata__':{'format':'pt'},'a.weight':{'dtype':'F8_E4M3','shape':[2,16],'data_offsets':[0,32]},\
-            'a.weight_scale':{'dtype':'F32','shape':[2,1],'data_offsets':[32,40]},\
-            'experts':{'dtype':'BF16','shape':[2,2,3],'data_offsets':[40,64]},\
-            'steps':{'dtype':'I64','shape':[],'data_offsets':[64,72]},\
-            'none':{'dtype':'F16','shape':[0,4],'data_offsets':[72,72]}}""";
-    private static final byte[] SAFETENSORS = Bytes.safetensors(HEADER).zeros(72).toArray();
+    private static final String HEADER = """
+        {'__metadata__':{'format':'pt'},'a.weight':{'dtype':'F8_E4M3','shape':[2,16],'data_offsets':[0,32]},\
+        'a.weight_scale':{'dtype':'F32','shape':[2,1],'data_offsets':[32,40]},\
+        'experts':{'dtype':'BF16','shape':[2,2,3],'data_offsets':[40,64]},\
+        'steps':{'dtype':'I64','shape':[],'data_offsets':[64,72]},\
+        'none':{'dtype':'F16','shape':[0,4],'data_offsets':[72,72]}}\
+        """;
+    private static final byte[] SAFETENSORS =
+            Bytes.safetensors(HEADER).zeros(72).toArray();
     private static final byte[] GGUF = validGguf();
 
     @TempDir
@@ -56,9 +58,11 @@ class FuzzTest {
     @Test
     void mutatedSafetensorsJson() throws IOException {
         byte[] json = HEADER.getBytes(StandardCharsets.UTF_8);
-        fuzz("fuzz.safetensors", json, (text, random) -> Bytes.safetensors(mutateJson(text, random))
-                .zeros(72)
-                .toArray());
+        fuzz(
+                "fuzz.safetensors",
+                json,
+                (text, random) ->
+                        Bytes.safetensors(mutateJson(text, random)).zeros(72).toArray());
     }
 
     @Test
