@@ -14,11 +14,23 @@ apply(from = rootProject.file("gradle/java.gradle.kts"))
 kotlin.compilerOptions {
     jvmTarget = JvmTarget.JVM_25
     allWarningsAsErrors = true
+    freeCompilerArgs.add("-Xadd-modules=jdk.incubator.vector")
 }
 
-dependencies { implementation(project(":kotlin")) }
+dependencies {
+    implementation(project(":kotlin"))
+    implementation(libs.jackson.databind)
+    implementation(libs.jtokkit)
+    implementation(libs.picocli)
+}
 
 application {
+    applicationName = "generate"
     mainClass = "dev.narrowmul.examples.GenerateKt"
     applicationDefaultJvmArgs = listOf("--add-modules=jdk.incubator.vector")
+}
+
+tasks.named<JavaExec>("run") {
+    workingDir = rootDir
+    standardInput = System.`in`
 }
