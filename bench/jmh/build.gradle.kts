@@ -21,3 +21,15 @@ dependencies {
     implementation(libs.jmh.core)
     annotationProcessor(libs.jmh.generator)
 }
+
+// Nothing claims JSpecify's annotations, and JMH's processor is the only one.
+tasks.compileJava { options.compilerArgs.add("-Xlint:-processing") }
+
+application {
+    mainClass = "dev.narrowmul.jmh.Main"
+    // JMH's forks inherit these. JMH itself uses Unsafe.
+    applicationDefaultJvmArgs = listOf("--add-modules=jdk.incubator.vector", "--sun-misc-unsafe-memory-access=allow")
+}
+
+tasks.named<JavaExec>("run") { workingDir = rootDir }
+tasks.check { dependsOn(tasks.classes) }

@@ -24,3 +24,23 @@ dependencies {
     api(project(":io"))
     api(libs.coroutines)
 }
+
+// javac sees only module-info.java, and must be told that the Kotlin classes belong to that module.
+tasks.compileJava {
+    val kotlinClasses = files(tasks.compileKotlin.flatMap { it.destinationDirectory })
+    options.compilerArgumentProviders.add(
+        CommandLineArgumentProvider { listOf("--patch-module", "dev.narrowmul.kotlin=${kotlinClasses.asPath}") },
+    )
+}
+
+dokka {
+    moduleName = "narrowmul-kotlin"
+    dokkaPublications.html {
+        offlineMode = true
+        failOnWarning = true
+    }
+    dokkaSourceSets.configureEach { reportUndocumented = true }
+}
+
+tasks.javadoc { enabled = false }
+tasks.named<Jar>("javadocJar") { from(tasks.dokkaGeneratePublicationHtml) }

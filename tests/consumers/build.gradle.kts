@@ -1,0 +1,12 @@
+plugins { application }
+
+repositories {
+    mavenLocal()
+    mavenCentral()
+}
+
+dependencies { implementation("dev.narrowmul:narrowmul-io:$version") }
+
+tasks.compileJava { options.compilerArgs.addAll(listOf("-Xlint:all", "-Werror")) }
+
+application.mainClass = "consumer.Main"
