@@ -51,7 +51,7 @@ formatter(
     "kotlin",
     "ktlint",
     if (project == rootProject) {
-        fileTree(projectDir) { include("*.kts", "gradle/*.kts", "jvm/*/*.kts", "bench/*/*.kts") }
+        fileTree(projectDir) { include("*.kts", "gradle/*.kts", "jvm/*/*.kts", "bench/*/*.kts", "tests/*/*.kts") }
     } else {
         fileTree("src") { include("**/*.kt") }
     },

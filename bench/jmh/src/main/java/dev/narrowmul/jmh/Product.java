@@ -2,8 +2,8 @@ package dev.narrowmul.jmh;
 
 import dev.narrowmul.Engine;
 import dev.narrowmul.Weight;
-import java.util.stream.Stream;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** The operands of a product, with enough copies of the weight to fill a given number of bytes. */
 final class Product implements AutoCloseable {
@@ -19,7 +19,8 @@ final class Product implements AutoCloseable {
         Weight first = packer.get();
         long others = Math.max(0, Math.ceilDiv(bytes, first.byteSize()) - 1);
         this.engine = engine;
-        copies = Stream.concat(Stream.of(first), Stream.generate(packer).limit(others)).toArray(Weight[]::new);
+        copies = Stream.concat(Stream.of(first), Stream.generate(packer).limit(others))
+                .toArray(Weight[]::new);
         x = Samples.floats(Math.toIntExact(m * first.k()));
         y = new float[Math.toIntExact(m * first.n())];
     }

@@ -4,10 +4,9 @@ import dev.narrowmul.FloatType
 import java.lang.foreign.MemorySegment
 
 /** Rounds each value to the nearest of [type], ties to even, and returns the little-endian bytes. */
-public fun FloatArray.encode(type: FloatType): ByteArray =
-    ByteArray(arraySize(size.toLong() * type.bytes())).also {
-        type.encode(MemorySegment.ofArray(this), MemorySegment.ofArray(it))
-    }
+public fun FloatArray.encode(type: FloatType): ByteArray = ByteArray(arraySize(size.toLong() * type.bytes())).also {
+    type.encode(MemorySegment.ofArray(this), MemorySegment.ofArray(it))
+}
 
 /** Decodes little-endian values of [type], exactly. */
 public fun ByteArray.decode(type: FloatType): FloatArray =
