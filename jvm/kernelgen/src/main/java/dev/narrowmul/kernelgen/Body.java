@@ -1,0 +1,214 @@
+package dev.narrowmul.kernelgen;
+
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * The source of one kernel method. Each operation appends a statement and returns the name of its result, in Vector API
+ * terms or, for the scalar path, on plain {@code int} and {@code float}.
+ *
+ * <p>Kernels call no helper that takes or returns a vector, since C2 stops inlining in large methods and then boxes.
+ * They call the abstract {@code lanewise} forms, which C1 leaves as calls: see {@code Vectors} in the core.
+ */
+final class Body {
+    private static final String ORDER = "ByteOrder.LITTLE_ENDIAN";
+
+    private final boolean vector;
+    private final StringBuilder text = new StringBuilder();
+    private final Map<String, String> known = new HashMap<>();
+    private int names;
+    private int indent = 2;
+
+    Body(boolean vector) {
+        this.vector = vector;
+    }
+
+    boolean isVector() {
+        return vector;
+    }
+
+    String text() {
+        return text.toString();
+    }
+
+    void line(String format, Object... arguments) {
+        text.append("    ".repeat(indent)).append(format.formatted(arguments)).append('\n');
+    }
+
+    void open(String format, Object... arguments) {
+        line(format + " {", arguments);
+        indent++;
+        known.clear();
+    }
+
+    void close() {
+        indent--;
+        line("}");
+        known.clear();
+    }
+
+    /** Names an expression, or returns the name that it already has in this block. */
+    String let(String type, String format, Object... arguments) {
+        return known.computeIfAbsent(format.formatted(arguments), expression -> declare(type, expression));
+    }
+
+    /** A float variable that {@link #assign} may change. */
+    String variable(String initial) {
+        return declare(vector ? "FloatVector" : "float", initial);
+    }
+
+    void assign(String variable, String value) {
+        line("%s = %s;", variable, value);
+    }
+
+    /** Reads a segment from the frame. The call gives C2 its exact class, whatever the JDK's own profiles have seen. */
+    void nativeSegment(String name) {
+        line("MemorySegment %s = frame.%s;", name, name);
+        line("if (!%s.isNative()) throw new IllegalStateException();", name);
+    }
+
+    String loadInts(String segment, String offset) {
+        return ints(
+                "(IntVector) %s.fromMemorySegment(%s, %s, %s)".formatted(species("ints"), segment, offset, ORDER),
+                "%s.get(Lanes.INT, %s)".formatted(segment, offset));
+    }
+
+    String loadFloats(String segment, String offset) {
+        return floats(
+                "(FloatVector) %s.fromMemorySegment(%s, %s, %s)".formatted(species("floats"), segment, offset, ORDER),
+                "%s.get(Lanes.FLOAT, %s)".formatted(segment, offset));
+    }
+
+    void store(String value, String segment, String offset) {
+        if (vector) line("%s.intoMemorySegment(%s, %s, %s);", value, segment, offset, ORDER);
+        else line("%s.set(Lanes.FLOAT, %s, %s);", segment, offset, value);
+    }
+
+    String loadArray(String array, String index) {
+        return floats(
+                "FloatVector.fromArray(%s, %s, %s)".formatted(species("floats"), array, index),
+                "%s[%s]".formatted(array, index));
+    }
+
+    void storeArray(String value, String array, String index) {
+        if (vector) line("%s.intoArray(%s, %s);", value, array, index);
+        else line("%s[%s] = %s;", array, index, value);
+    }
+
+    String splat(String scalar) {
+        return floats("%s.broadcast(%s)".formatted(species("anyFloats"), scalar), scalar);
+    }
+
+    String splat(float constant) {
+        return splat(Float.toHexString(constant) + "f");
+    }
+
+    String splatInt(String scalar) {
+        return ints("%s.broadcast(%s)".formatted(species("anyInts"), scalar), scalar);
+    }
+
+    String splatInt(int constant) {
+        return splatInt("0x%08X".formatted(constant));
+    }
+
+    String fma(String a, String b, String c) {
+        return floats("%s.lanewise(FMA, %s, %s)".formatted(a, b, c), "Fma.of(%s, %s, %s)".formatted(a, b, c));
+    }
+
+    String add(String a, String b) {
+        return floats(lanewise("ADD", a, b), a + " + " + b);
+    }
+
+    String sub(String a, String b) {
+        return floats(lanewise("SUB", a, b), a + " - " + b);
+    }
+
+    String mul(String a, String b) {
+        return floats(lanewise("MUL", a, b), a + " * " + b);
+    }
+
+    String addInts(String a, String b) {
+        return ints(lanewise("ADD", a, b), a + " + " + b);
+    }
+
+    String subInts(String a, String b) {
+        return ints(lanewise("SUB", a, b), a + " - " + b);
+    }
+
+    String minInts(String a, String b) {
+        return ints(lanewise("MIN", a, b), "Math.min(%s, %s)".formatted(a, b));
+    }
+
+    String maxInts(String a, String b) {
+        return ints(lanewise("MAX", a, b), "Math.max(%s, %s)".formatted(a, b));
+    }
+
+    String and(String a, int mask) {
+        String bits = splatInt(mask);
+        return ints(lanewise("AND", a, bits), a + " & " + bits);
+    }
+
+    String or(String a, String b) {
+        return ints(lanewise("OR", a, b), a + " | " + b);
+    }
+
+    /** Shifts left, or logically right for a negative count. */
+    String shift(String a, int left) {
+        if (left < 0) return shiftRight(a, Integer.toString(-left));
+        return left == 0 ? a : ints(lanewise("LSHL", a, left), a + " << " + left);
+    }
+
+    String shiftRight(String a, String count) {
+        return count.equals("0") ? a : ints(lanewise("LSHR", a, count), "%s >>> (%s)".formatted(a, count));
+    }
+
+    String shiftRightSigned(String a, int count) {
+        return ints(lanewise("ASHR", a, count), a + " >> " + count);
+    }
+
+    String rotateRight(String a, String count) {
+        return ints(lanewise("ROR", a, count), "Integer.rotateRight(%s, %s)".formatted(a, count));
+    }
+
+    String toFloats(String a) {
+        return floats("(FloatVector) %s.convert(I2F, 0)".formatted(a), "(float) " + a);
+    }
+
+    String asFloats(String a) {
+        return floats(a + ".reinterpretAsFloats()", "Float.intBitsToFloat(%s)".formatted(a));
+    }
+
+    String asInts(String a) {
+        return ints(a + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
+    }
+
+    /** Replaces each byte, which must be under 16, by its entry in one of the core's {@code Codebooks}. */
+    String lookUpBytes(String a, String codebook) {
+        String table = "Codebooks." + codebook;
+        if (!vector) return let("int", "Codebooks.lookUp(%s, %s)", table, a);
+        String entries = let("ByteVector", "ByteVector.fromArray(%s, %s, 0)", species("bytes"), table);
+        return let("IntVector", "%s.reinterpretAsBytes().selectFrom(%s).reinterpretAsInts()", a, entries);
+    }
+
+    private String species(String name) {
+        return vector ? let("var", "Vectors.%s()", name) : "";
+    }
+
+    private String ints(String onVectors, String onScalars) {
+        return vector ? let("IntVector", "%s", onVectors) : let("int", "%s", onScalars);
+    }
+
+    private String floats(String onVectors, String onScalars) {
+        return vector ? let("FloatVector", "%s", onVectors) : let("float", "%s", onScalars);
+    }
+
+    private String declare(String type, String expression) {
+        String name = "t" + names++;
+        line("%s %s = %s;", type, name, expression);
+        return name;
+    }
+
+    private static String lanewise(String operator, String a, Object b) {
+        return "%s.lanewise(%s, %s)".formatted(a, operator, b);
+    }
+}

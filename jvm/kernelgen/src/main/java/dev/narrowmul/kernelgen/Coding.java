@@ -1,0 +1,173 @@
+package dev.narrowmul.kernelgen;
+
+import java.util.List;
+
+/**
+ * How a column's 32-bit words turn into floats. Names match the core's {@code Coding}, which writes those words.
+ *
+ * <p>A decoder may leave value {@code j} multiplied by {@code 2^exponent(j)} where that saves an instruction. The
+ * product stays exact because the activation is divided by the same power of two.
+ */
+sealed interface Coding {
+    Coding F32 = new Float32("F32", List.of(Finish.values()));
+
+    List<Coding> ALL = List.of(
+            F32,
+            new BrainFloat("BF16", List.of(Finish.PLAIN)),
+            new SmallHalf("F16_SMALL", List.of(Finish.PLAIN)),
+            new Narrow("F16", Minifloat.HALF, true, List.of(Finish.PLAIN)),
+            new Narrow("E4M3_FINITE", Minifloat.E4M3, false, List.of(Finish.SCALED)),
+            new Narrow("E4M3", Minifloat.E4M3, true, List.of(Finish.SCALED)),
+            new Narrow("E5M2_FINITE", Minifloat.E5M2, false, List.of(Finish.SCALED)),
+            new Narrow("E5M2", Minifloat.E5M2, true, List.of(Finish.SCALED)),
+            new Codes("U2", 2, List.of(Finish.CENTERED, Finish.ZERO_POINT, Finish.MINIMUM)),
+            new SplitCodes("U3", 2, 1, List.of(Finish.CENTERED)),
+            new Codes("U4", 4, List.of(Finish.CENTERED, Finish.ZERO_POINT, Finish.MINIMUM)),
+            new SplitCodes("U5", 4, 1, List.of(Finish.CENTERED, Finish.MINIMUM)),
+            new SplitCodes("U6", 4, 2, List.of(Finish.CENTERED)),
+            new Codes("U8", 8, List.of(Finish.CENTERED, Finish.ZERO_POINT)),
+            new Codebook("IQ4", List.of(Finish.CENTERED)),
+            new Codebook("FP4", List.of(Finish.CENTERED)));
+
+    String name();
+
+    /** The finishes that some format pairs with this coding. */
+    List<Finish> finishes();
+
+    /** Value {@code j} of the step. */
+    String value(Step step, int j);
+
+    /** The fewest values that a step can hold. */
+    default int leastStep() {
+        return 4;
+    }
+
+    /** It repeats every four values. */
+    default int exponent(int j) {
+        return 0;
+    }
+
+    private static String byteValue(Body body, String quad, int j, int bits) {
+        return body.toFloats(bits == 8 && j % 4 == 3 ? body.shift(quad, -24) : body.and(quad, (1 << bits) - 1 << j % 4 * 8));
+    }
+
+    // A full top byte would be negative if it stayed in place.
+    private static int byteExponent(int j, int bits) {
+        return bits == 8 && j % 4 == 3 ? 0 : j % 4 * 8;
+    }
+
+    record Float32(String name, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            return step.floatWord(step.quotient(j, 1));
+        }
+
+        @Override
+        public int leastStep() {
+            return 1;
+        }
+    }
+
+    record BrainFloat(String name, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            Body body = step.body();
+            String word = step.word(step.quotient(j, 2));
+            return body.asFloats(j % 2 == 0 ? body.shift(word, 16) : body.and(word, 0xFFFF0000));
+        }
+
+        @Override
+        public int leastStep() {
+            return 2;
+        }
+    }
+
+    /** Halves under 128, which packing has normalized: the five exponent bits are the low bits of a float's. */
+    record SmallHalf(String name, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            Body body = step.body();
+            String top = body.shift(step.word(step.quotient(j, 2)), j % 2 == 0 ? 16 : 0);
+            return body.asFloats(body.and(body.shiftRightSigned(top, 3), 0x8FFFE000));
+        }
+
+        @Override
+        public int leastStep() {
+            return 2;
+        }
+
+        @Override
+        public int exponent(int j) {
+            return -102;
+        }
+    }
+
+    record Narrow(String name, Minifloat type, boolean withSpecials, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            String word = step.word(step.quotient(j, leastStep()));
+            return type.decode(step.body(), word, j % leastStep() * type.bits(), withSpecials);
+        }
+
+        @Override
+        public int leastStep() {
+            return 32 / type.bits();
+        }
+    }
+
+    /** Unsigned codes. Four consecutive codes, a quad, lie at one position in each of a word's four bytes. */
+    record Codes(String name, int bits, List<Finish> finishes) implements Coding {
+        /** The word, shifted so that the quad of value {@code j} is in the low bits of each byte. */
+        String quad(Step step, int j) {
+            String word = step.word(step.quotient(j, 32 / bits));
+            return step.body().shiftRight(word, step.phase(j, 32 / bits, 4, bits));
+        }
+
+        @Override
+        public String value(Step step, int j) {
+            return byteValue(step.body(), quad(step, j), j, bits);
+        }
+
+        @Override
+        public int exponent(int j) {
+            return byteExponent(j, bits);
+        }
+    }
+
+    /** Codes in two planes, each laid out as {@link Codes}: 32 values are their high words, then their low words. */
+    record SplitCodes(String name, int low, int high, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            Body body = step.body();
+            String unit = body.let("int", "%s * %d", step.quotient(j, 32), low + high);
+            String highWord = step.word(unit + " + " + step.phase(j, 32, 32 / high, 1));
+            String lowWord = step.word(unit + " + " + high + " + " + step.phase(j, 32, 32 / low, 1));
+            String lows = body.shiftRight(lowWord, step.phase(j, 32 / low, 4, low));
+            String highs = body.rotateRight(highWord, step.phase(j, 32 / high, 4, high) + " - " + low);
+            String quad = body.or(
+                    body.and(lows, 0x01010101 * ((1 << low) - 1)),
+                    body.and(highs, 0x01010101 * ((1 << high) - 1 << low)));
+            return byteValue(body, quad, j, low + high);
+        }
+
+        @Override
+        public int exponent(int j) {
+            return byteExponent(j, low + high);
+        }
+    }
+
+    /** 4-bit indices into a table of unsigned bytes. A byte shuffle looks up a whole quad, at any vector width. */
+    record Codebook(String name, List<Finish> finishes) implements Coding {
+        @Override
+        public String value(Step step, int j) {
+            Body body = step.body();
+            String indices = body.and(new Codes(name, 4, finishes).quad(step, j), 0x0F0F0F0F);
+            return byteValue(body, body.lookUpBytes(indices, name), j, 8);
+        }
+
+        @Override
+        public int exponent(int j) {
+            return byteExponent(j, 8);
+        }
+    }
+}

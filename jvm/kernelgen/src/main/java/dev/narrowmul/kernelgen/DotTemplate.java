@@ -1,0 +1,63 @@
+package dev.narrowmul.kernelgen;
+
+/**
+ * The swap kernel: dot products of activation rows with decoded weight rows, each in 32 interleaved partial sums.
+ *
+ * @param onHeap whether the activations are in an array rather than a native segment
+ */
+record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements Template {
+    private static final int PARTIAL_SUMS = 32;
+
+    @Override
+    public String name() {
+        return "Dot_%d_%dx%d_%s".formatted(lanes, rows, columns, onHeap ? "HEAP" : "NATIVE");
+    }
+
+    @Override
+    public void write(Body body) {
+        int slices = PARTIAL_SUMS / lanes;
+        if (onHeap) body.line("float[] x = frame.x;");
+        else body.nativeSegment("source");
+        body.nativeSegment("scratch");
+        String[] x = Template.panelOffsets(body, rows);
+        String[] w = Template.offsets(body, columns, "frame.targetAt", "Frame.THIN_PITCH", "frame.columns");
+        String[][][] sums = new String[rows][columns][slices];
+        for (String[][] row : sums) {
+            for (String[] output : row) {
+                for (int s = 0; s < slices; s++) output[s] = body.variable(body.splat(0f));
+            }
+        }
+        body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", PARTIAL_SUMS);
+        for (int s = 0; s < slices; s++) {
+            String at = body.let("long", "(i & 0xFFFFF) * %dL + %d", 4 * PARTIAL_SUMS, 4 * lanes * s);
+            for (int r = 0; r < rows; r++) {
+                for (int c = 0; c < columns; c++) {
+                    String weights = body.loadFloats("scratch", w[c] + " + " + at);
+                    String activations = onHeap
+                            ? body.loadArray("x", "(int) %s + i * %d + %d".formatted(x[r], PARTIAL_SUMS, lanes * s))
+                            : body.loadFloats("source", x[r] + " + " + at);
+                    body.assign(sums[r][c][s], body.fma(weights, activations, sums[r][c][s]));
+                }
+            }
+        }
+        body.close();
+        for (int r = 0; r < rows; r++) {
+            for (int c = 0; c < columns; c++) {
+                body.line("frame.results[frame.resultsAt + %d * frame.resultsPitch + %d] += %s;", r, c, fold(body, sums[r][c]));
+            }
+        }
+    }
+
+    /** Adds the upper half of the partial sums to the lower half until one is left. */
+    private String fold(Body body, String[] slices) {
+        String[] left = slices.clone();
+        for (int half = left.length / 2; half > 0; half /= 2) {
+            for (int s = 0; s < half; s++) left[s] = body.add(left[s], left[s + half]);
+        }
+        String sum = left[0];
+        for (int half = lanes / 2; half > 0; half /= 2) {
+            sum = body.add(body.let("FloatVector", "%s.rearrange(Vectors.DOWN_%d)", sum, half), sum);
+        }
+        return body.isVector() ? sum + ".lane(0)" : sum;
+    }
+}

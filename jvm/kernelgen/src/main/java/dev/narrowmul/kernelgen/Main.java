@@ -1,0 +1,103 @@
+package dev.narrowmul.kernelgen;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Writes every kernel, for vectors and for scalars, and the class that finds one by name. */
+public final class Main {
+    private static final int STRIP = 4;
+
+    private static final String KERNEL =
+            """
+            package dev.narrowmul.kernel;
+
+            %simport java.lang.foreign.MemorySegment;
+
+            final class %s implements Kernel.Code {
+                @Override
+                public void run(Frame frame) {
+                    if (frame.depth == 0) return;
+            %s    }
+            %s}
+            """;
+
+    private static final String VECTOR_IMPORTS =
+            """
+            import static jdk.incubator.vector.VectorOperators.*;
+
+            import java.nio.ByteOrder;
+            import jdk.incubator.vector.*;
+            """;
+
+    private static final String CATALOG =
+            """
+            package dev.narrowmul.kernel;
+
+            final class Catalog {
+                static final String NAMES = "%s";
+
+                private Catalog() {}
+
+                static Kernel.Code create(String name) {
+                    return switch (name) {
+            %s            default -> throw new IllegalStateException("no kernel " + name + " was generated");
+                    };
+                }
+            }
+            """;
+
+    private Main() {}
+
+    /** Takes one argument: the root of the source tree to write. */
+    public static void main(String[] arguments) throws IOException {
+        Path folder = Files.createDirectories(Path.of(arguments[0], "dev", "narrowmul", "kernel"));
+        List<String> names = new ArrayList<>();
+        StringBuilder cases = new StringBuilder();
+        for (boolean vector : new boolean[] {true, false}) {
+            for (Template template : templates(vector)) {
+                String name = (vector ? "Vector" : "Scalar") + template.name();
+                Body body = new Body(vector);
+                template.write(body);
+                String source = KERNEL.formatted(vector ? VECTOR_IMPORTS : "", name, body.text(), template.members());
+                Files.writeString(folder.resolve(name + ".java"), source);
+                names.add(name);
+                cases.append("            case \"%s\" -> new %s();\n".formatted(name, name));
+            }
+        }
+        Files.writeString(folder.resolve("Catalog.java"), CATALOG.formatted(String.join(" ", names), cases));
+    }
+
+    /** The shapes here are those that the core's {@code Lanes} asks for. */
+    private static List<Template> templates(boolean vector) {
+        List<Template> all = new ArrayList<>();
+        for (Coding coding : Coding.ALL) {
+            all.add(new DecodeTemplate(coding, 1));
+            all.add(new DecodeTemplate(coding, STRIP));
+            for (Finish finish : coding.finishes()) {
+                for (int rows = 1; rows <= (vector ? 6 : 3); rows++) {
+                    all.add(new TileTemplate(coding, finish, rows, STRIP, false));
+                    if (vector && rows > 2) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
+                }
+                if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
+                    all.add(new TileTemplate(coding, finish, 1, STRIP, true));
+                }
+            }
+        }
+        for (ScaleRecord record : ScaleRecord.values()) all.add(new ScaleTemplate(record));
+        for (Finish finish : Finish.values()) {
+            if (finish != Finish.PLAIN) all.add(new DequantizeTemplate(finish));
+        }
+        int[][] dots = vector
+                ? new int[][] {{16, 4, 3}, {16, 4, 1}, {16, 1, 3}, {8, 3, 1}, {8, 1, 3}, {4, 1, 1}}
+                : new int[][] {{1, 1, 1}};
+        for (int[] shape : dots) {
+            all.add(new DotTemplate(shape[0], shape[1], shape[2], false));
+            all.add(new DotTemplate(shape[0], shape[1], shape[2], true));
+        }
+        all.add(new DrainTemplate(STRIP));
+        return all;
+    }
+}

@@ -1,0 +1,34 @@
+package dev.narrowmul.kernelgen;
+
+/**
+ * One turn of a kernel's loop over a panel: {@code size} consecutive values of each column, from value
+ * {@code i * size}. Indices that depend on {@code i} come out as Java expressions, and the others as constants.
+ *
+ * @param panelAt the name of the panel's byte offset in {@code source}
+ */
+record Step(Body body, int size, String panelAt) {
+    /** {@code value / divisor}, for value {@code j} of this step and a power of two. */
+    String quotient(int j, int divisor) {
+        if (divisor <= size) return "i * %d + %d".formatted(size / divisor, j / divisor);
+        return "(i >> %d)".formatted(Integer.numberOfTrailingZeros(divisor / size));
+    }
+
+    /** {@code value % period / divisor * times}, for value {@code j} of this step and powers of two. */
+    String phase(int j, int period, int divisor, int times) {
+        if (period <= size) return Integer.toString(j % period / divisor * times);
+        return body.let("int", "((%s) & %d) * %d", quotient(j, divisor), period / divisor - 1, times);
+    }
+
+    String word(String index) {
+        return body.loadInts("source", offset(index));
+    }
+
+    String floatWord(String index) {
+        return body.loadFloats("source", offset(index));
+    }
+
+    // The mask hides the stride from C2, whose set-up for hoisting long range checks costs more than the checks.
+    private String offset(String index) {
+        return panelAt + " + " + body.let("long", "((%s) & 0xFFFFF) * Lanes.BYTES", index);
+    }
+}

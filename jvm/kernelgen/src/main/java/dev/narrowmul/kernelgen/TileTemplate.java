@@ -1,0 +1,151 @@
+package dev.narrowmul.kernelgen;
+
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/**
+ * Multiplies {@code rows} activation rows by {@code vectors} panels, decoding in registers, and adds each group's
+ * finished sum to the totals. It is the gemv kernel; over a decoded float32 panel it is also the gemm tile.
+ *
+ * @param integerLanes whether products are taken in 16-bit lanes, which int8 activations and short codes allow
+ */
+record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean integerLanes) implements Template {
+    @Override
+    public String name() {
+        return "%s_%s_%s_%dx%d".formatted(integerLanes ? "IntegerTile" : "Tile", coding.name(), finish, rows, vectors);
+    }
+
+    @Override
+    public String members() {
+        String exponents = IntStream.range(0, 4)
+                .mapToObj(j -> Integer.toString(coding.exponent(j)))
+                .collect(Collectors.joining(", "));
+        return """
+
+                    @Override
+                    public int[] exponents() {
+                        return new int[] {%s};
+                    }
+                """
+                .formatted(exponents);
+    }
+
+    @Override
+    public void write(Body body) {
+        int size = stepSize(body);
+        body.nativeSegment("source");
+        body.nativeSegment("scratch");
+        body.line("float[] x = frame.x;");
+        body.line("int xAt = frame.xAt, sumAt = frame.sumAt, steps = frame.depth / %d;", size);
+        body.line("int groupSteps = frame.group / %d, groupEnd = Math.min(groupSteps, steps) - 1;", size);
+        String[] panels = Template.panelOffsets(body, vectors);
+        String[][] sums = new String[rows][vectors];
+        for (int r = 0; r < rows; r++) {
+            for (int v = 0; v < vectors; v++) sums[r][v] = body.variable(start(body, r));
+        }
+        // One flat loop: C2's entry code for a short inner loop costs as much as a group.
+        body.open("for (int i = 0; i < steps; i++)");
+        if (integerLanes) integerStep(body, size, panels, sums[0]);
+        else floatStep(body, size, panels, sums);
+        body.open("if (i == groupEnd)");
+        finishGroup(body, size, sums);
+        body.line("groupEnd = Math.min(groupEnd + groupSteps, steps - 1);");
+        body.close();
+        body.close();
+    }
+
+    private int stepSize(Body body) {
+        if (integerLanes) return 16;
+        if (rows > 2 || !body.isVector()) return coding.leastStep();
+        boolean shortCodes = finish.isQuantized() && coding != Coding.F32 && rows == 1;
+        return shortCodes ? (coding instanceof Coding.Codes codes && codes.bits() == 2 ? 16 : 8) : 4;
+    }
+
+    private void floatStep(Body body, int size, String[] panels, String[][] sums) {
+        for (int j = 0; j < size; j++) {
+            String[] values = new String[vectors];
+            for (int v = 0; v < vectors; v++) values[v] = coding.value(new Step(body, size, panels[v]), j);
+            // The mask keeps this range check in the loop, where it stops C2 from decoding far ahead and spilling.
+            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j);
+            for (int r = 0; r < rows; r++) {
+                String activation = body.splat(activation(at, r));
+                for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.fma(values[v], activation, sums[r][v]));
+            }
+        }
+    }
+
+    // Sixteen products of at most 127 * 15 fit a short, so both halves of a lane can be added before widening.
+    private void integerStep(Body body, int size, String[] panels, String[] sums) {
+        Coding.Codes codes = (Coding.Codes) coding;
+        String[] partial = new String[vectors];
+        for (int pair = 0; pair < size / 2; pair++) {
+            String[] fields = new String[vectors];
+            for (int v = 0; v < vectors; v++) {
+                int j = pair / 2 * 4;
+                Step step = new Step(body, size, panels[v]);
+                int perWord = 32 / codes.bits();
+                String shifted = body.shift(
+                        step.word(step.quotient(j, perWord)), -(j % perWord / 4 * codes.bits() + pair % 2 * 8));
+                fields[v] = body.and(shifted, 0x00010001 * ((1 << codes.bits()) - 1));
+            }
+            String both = body.splatInt("frame.pairs[(xAt + i * %d + %d) & Integer.MAX_VALUE]".formatted(size, pair));
+            String factors = body.let("ShortVector", "%s.reinterpretAsShorts()", both);
+            for (int v = 0; v < vectors; v++) {
+                String product = body.let("ShortVector", "%s.reinterpretAsShorts().lanewise(MUL, %s)", fields[v], factors);
+                partial[v] = pair == 0 ? product : body.let("ShortVector", "%s.lanewise(ADD, %s)", product, partial[v]);
+            }
+        }
+        for (int v = 0; v < vectors; v++) {
+            String halves = body.asInts(partial[v]);
+            String sum = body.shiftRightSigned(body.addInts(halves, body.shift(halves, 16)), 16);
+            body.assign(sums[v], body.add(body.toFloats(sum), sums[v]));
+        }
+    }
+
+    private void finishGroup(Body body, int size, String[][] sums) {
+        body.line("long scalesAt = frame.scalesAt + (i * %d >> frame.blockShift) * Frame.STRIP_BYTES;", size);
+        body.line("long totalsAt = frame.totalsAt;");
+        if (finish == Finish.ZERO_POINT) {
+            for (int v = 0; v < vectors; v++) {
+                String zero = offset(body, v);
+                for (int r = 0; r < rows; r++) {
+                    body.assign(sums[r][v], body.fma(zero, body.splat(activation("sumAt", r)), sums[r][v]));
+                }
+            }
+        }
+        if (finish.isQuantized()) {
+            body.open("if (frame.rounded)");
+            for (int r = 0; r < rows; r++) {
+                String unit = body.splat(activation("sumAt + Frame.UNITS", r));
+                for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.mul(unit, sums[r][v]));
+            }
+            body.close();
+        }
+        for (int v = 0; v < vectors; v++) {
+            for (int r = 0; r < rows; r++) {
+                String at = body.let("long", "totalsAt + %d * Frame.STRIP_BYTES + %d * Lanes.BYTES", r, v);
+                String total = body.loadFloats("scratch", at);
+                if (finish == Finish.PLAIN) total = body.add(total, sums[r][v]);
+                else total = body.fma(body.loadFloats("scratch", "scalesAt + %d * Lanes.BYTES".formatted(v)), sums[r][v], total);
+                if (finish == Finish.MINIMUM) total = body.fma(offset(body, v), body.splat(activation("sumAt", r)), total);
+                body.store(total, "scratch", at);
+            }
+        }
+        body.line("sumAt++;");
+        for (int r = 0; r < rows; r++) {
+            for (int v = 0; v < vectors; v++) body.assign(sums[r][v], start(body, r));
+        }
+    }
+
+    private String start(Body body, int row) {
+        return finish == Finish.CENTERED ? body.splat(activation("sumAt", row)) : body.splat(0f);
+    }
+
+    private static String offset(Body body, int vector) {
+        return body.loadFloats("scratch", "scalesAt + Frame.OFFSETS + %d * Lanes.BYTES".formatted(vector));
+    }
+
+    private static String activation(String at, int row) {
+        return "x[%s + %d * Frame.PITCH]".formatted(at, row);
+    }
+}
