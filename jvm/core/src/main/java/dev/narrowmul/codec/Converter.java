@@ -1,0 +1,98 @@
+package dev.narrowmul.codec;
+
+import dev.narrowmul.FloatType;
+import dev.narrowmul.kernel.Lanes;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.ByteOrder;
+
+/**
+ * Moves floats of any type between a segment and a {@code float[]}. It goes through small arrays, since C2 vectorizes
+ * conversions between arrays whatever kinds of segment it has seen. One thread uses it at a time.
+ */
+public final class Converter {
+    public static final int PIECE = 2048;
+
+    private static final ValueLayout.OfShort SHORT = ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
+
+    private final short[] shorts = new short[PIECE];
+    private final byte[] bytes = new byte[PIECE];
+
+    /** Reads {@code count} values, from element {@code first} of the source. */
+    public void decode(FloatType type, MemorySegment source, long first, float[] floats, int at, int count) {
+        if (type == FloatType.F32) {
+            MemorySegment.copy(source, Lanes.FLOAT, first * 4, floats, at, count);
+            return;
+        }
+        for (int done = 0; done < count; done += PIECE) {
+            int size = Math.min(PIECE, count - done);
+            if (type.bytes() == 2) MemorySegment.copy(source, SHORT, (first + done) * 2, shorts, 0, size);
+            else MemorySegment.copy(source, ValueLayout.JAVA_BYTE, first + done, bytes, 0, size);
+            switch (type) {
+                case F16 -> fromHalves(shorts, floats, at + done, size);
+                case BF16 -> fromBrainFloats(shorts, floats, at + done, size);
+                case F8_E4M3 -> lookUp(Tables.E4M3, bytes, floats, at + done, size);
+                default -> lookUp(Tables.E5M2, bytes, floats, at + done, size);
+            }
+        }
+    }
+
+    /** Writes {@code count} values, from element {@code first} of the target. */
+    public void encode(FloatType type, float[] floats, int at, MemorySegment target, long first, int count) {
+        if (type == FloatType.F32) {
+            MemorySegment.copy(floats, at, target, Lanes.FLOAT, first * 4, count);
+            return;
+        }
+        for (int done = 0; done < count; done += PIECE) {
+            int size = Math.min(PIECE, count - done);
+            switch (type) {
+                case F16 -> toHalves(floats, at + done, shorts, size);
+                case BF16 -> toBrainFloats(floats, at + done, shorts, size);
+                case F8_E4M3 -> toE4M3(floats, at + done, bytes, size);
+                default -> toE5M2(floats, at + done, bytes, size);
+            }
+            if (type.bytes() == 2) MemorySegment.copy(shorts, 0, target, SHORT, (first + done) * 2, size);
+            else MemorySegment.copy(bytes, 0, target, ValueLayout.JAVA_BYTE, first + done, size);
+        }
+    }
+
+    /** C2 turns this loop into hardware conversions. */
+    public static void fromHalves(short[] halves, float[] floats, int at, int count) {
+        for (int i = 0; i < count; i++) floats[at + i] = Float.float16ToFloat(halves[i]);
+    }
+
+    private static void fromBrainFloats(short[] values, float[] floats, int at, int count) {
+        for (int i = 0; i < count; i++) floats[at + i] = Minifloats.fromBrainFloat(values[i]);
+    }
+
+    private static void lookUp(float[] table, byte[] values, float[] floats, int at, int count) {
+        for (int i = 0; i < count; i++) floats[at + i] = table[values[i] & 0xFF];
+    }
+
+    private static void toHalves(float[] floats, int at, short[] halves, int count) {
+        for (int i = 0; i < count; i++) halves[i] = Float.floatToFloat16(floats[at + i]);
+    }
+
+    private static void toBrainFloats(float[] floats, int at, short[] values, int count) {
+        for (int i = 0; i < count; i++) values[i] = (short) Minifloats.toBrainFloat(floats[at + i]);
+    }
+
+    private static void toE4M3(float[] floats, int at, byte[] values, int count) {
+        for (int i = 0; i < count; i++) values[i] = (byte) Minifloats.toE4M3(floats[at + i]);
+    }
+
+    private static void toE5M2(float[] floats, int at, byte[] values, int count) {
+        for (int i = 0; i < count; i++) values[i] = (byte) Minifloats.toE5M2(floats[at + i]);
+    }
+
+    private static final class Tables {
+        static final float[] E4M3 = of(FloatType.F8_E4M3);
+        static final float[] E5M2 = of(FloatType.F8_E5M2);
+
+        private static float[] of(FloatType type) {
+            float[] table = new float[256];
+            for (int bits = 0; bits < table.length; bits++) table[bits] = type.decode(bits);
+            return table;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package dev.narrowmul.kernel;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** One thread's scratch memory, and the arguments of the kernel that it is about to run. Offsets are in bytes. */
+public final class Frame {
+    /** Panels that are read side by side. Several streams stand in for the prefetch instruction that Java lacks. */
+    public static final int STRIP = 4;
+
+    public static final int STRIP_COLUMNS = STRIP * Lanes.COUNT;
+    public static final long STRIP_BYTES = STRIP * Lanes.BYTES;
+
+    /** Staged activations lie in chunks of k. A row of a chunk is its values, its groups' sums, then their units. */
+    public static final int CHUNK = Integer.getInteger("chunk", 256);
+
+    public static final int UNITS = CHUNK / 16;
+    public static final int PITCH = CHUNK + 2 * UNITS;
+
+    /** The values of a column that gemm decodes at once: a strip of them fits the first-level cache. */
+    public static final int PANEL_DEPTH = Integer.getInteger("panel", 128);
+
+    public static final long PANEL_BYTES = (PANEL_DEPTH + 1) * Lanes.BYTES;
+
+    /** The blocks whose scales are decoded at once. */
+    public static final int WINDOW = 32;
+
+    /** The most activation rows in a task. */
+    public static final int MOST_ROWS = 384;
+
+    /** The length of a thin weight's dot products, and the distance between its decoded rows. */
+    public static final int THIN_CHUNK = 2048;
+
+    public static final long THIN_PITCH = THIN_CHUNK * 4L + 64;
+
+    // The scratch: scales from 0, then their offsets, then either panels and totals or a thin weight's rows.
+    public static final long OFFSETS = (WINDOW + 1) * STRIP_BYTES;
+    public static final long PANELS = 2 * OFFSETS;
+    public static final long TOTALS = PANELS + STRIP * PANEL_BYTES;
+
+    private static final MemorySegment ZEROS = Arena.global().allocate(MOST_ROWS * STRIP_BYTES, 64);
+
+    public final MemorySegment scratch = Arena.ofAuto().allocate(PANELS + 32 * THIN_PITCH, 64);
+
+    /** Where a kernel reads panels: the first, the distance between them, and how many exist. */
+    public MemorySegment source = scratch;
+
+    public long sourceAt;
+    public long sourcePitch;
+    public int panels;
+
+    /** Values to a column; records for a scale kernel, and rows for the drain. At 0 a kernel returns at once. */
+    public int depth;
+
+    public long targetAt;
+    public long scalesAt;
+    public long totalsAt;
+
+    /** Values to a chain, and log2 of the values to a scale. */
+    public int group;
+
+    public int blockShift;
+    public float center;
+
+    /** Staged activations: the first row's first value, and its first group's sum. */
+    public float[] x;
+
+    public int xAt;
+    public int sumAt;
+
+    /** Whether the activations are int8 integers. If so, {@code pairs} may hold them two to an int. */
+    public boolean rounded;
+
+    public int[] pairs;
+
+    /** A thin weight's rows from {@code targetAt} on. */
+    public int columns;
+
+    public final float[] bias = new float[Math.max(32, STRIP_COLUMNS)];
+    public final float[] results = new float[(MOST_ROWS + 4) * Math.max(33, STRIP_COLUMNS)];
+    public int resultsAt;
+    public int resultsPitch;
+
+    public void read(MemorySegment segment, long at, long pitch, int count) {
+        source = segment;
+        sourceAt = at;
+        sourcePitch = pitch;
+        panels = count;
+    }
+
+    public void clear(long at, long bytes) {
+        MemorySegment.copy(ZEROS, 0, scratch, at, bytes);
+    }
+
+    /** Lets go of the caller's memory. */
+    public void forget() {
+        source = scratch;
+        x = null;
+        pairs = null;
+    }
+}

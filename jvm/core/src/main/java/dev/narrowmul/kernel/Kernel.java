@@ -1,0 +1,92 @@
+package dev.narrowmul.kernel;
+
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+
+/** A generated kernel, loaded when it first runs. */
+public final class Kernel {
+    private static final Map<String, Kernel> BY_NAME = new ConcurrentHashMap<>();
+    private static final int PRIMED_CALLS = Integer.getInteger("primed", 48);
+    private static final int EMPTY_CALLS = Integer.getInteger("empty", 400);
+
+    /** Told the name of each kernel that runs, so that tests can see the route taken. */
+    static Consumer<String> observer;
+
+    public static final Kernel DRAIN = named("Drain");
+
+    private final String name;
+    // Races on these two are harmless: the code has no state, and the count need not be exact.
+    private Code code;
+    private int calls;
+
+    interface Code {
+        void run(Frame frame);
+
+        default int[] exponents() {
+            return new int[4];
+        }
+    }
+
+    private Kernel(String name) {
+        this.name = name;
+    }
+
+    public static Kernel tile(Coding coding, Finish finish, int rows) {
+        return named("Tile", coding.name(), finish.name(), shape(rows, Lanes.tilePanels(rows)));
+    }
+
+    public static Kernel integerTile(Coding coding, Finish finish) {
+        return named("IntegerTile", coding.name(), finish.name(), shape(1, Frame.STRIP));
+    }
+
+    public static Kernel decode(Coding coding, int panels) {
+        return named("Decode", coding.name(), Integer.toString(panels));
+    }
+
+    public static Kernel scales(ScaleRecord record) {
+        return named("Scales", record.name());
+    }
+
+    public static Kernel dequantize(Finish finish) {
+        return named("Dequantize", finish.name());
+    }
+
+    public static Kernel dot(int rows, int columns, boolean onHeap) {
+        return named("Dot", Integer.toString(Lanes.COUNT), shape(rows, columns), onHeap ? "HEAP" : "NATIVE");
+    }
+
+    /** A tile decodes value {@code j} times {@code 2^exponents[j % 4]}, and needs its activations divided to match. */
+    public int[] exponents() {
+        return code().exponents();
+    }
+
+    public void run(Frame frame) {
+        if (observer != null) observer.accept(name);
+        code().run(frame);
+        if (calls < PRIMED_CALLS) prime(frame);
+    }
+
+    /** HotSpot compiles a method after thousands of calls, and real ones are slow until then. Empty ones count too. */
+    private void prime(Frame frame) {
+        calls++;
+        int depth = frame.depth;
+        frame.depth = 0;
+        for (int i = 0; i < EMPTY_CALLS; i++) code().run(frame);
+        frame.depth = depth;
+    }
+
+    private Code code() {
+        Code loaded = code;
+        if (loaded == null) code = loaded = Catalog.create((Lanes.VECTORS ? "Vector" : "Scalar").concat(name));
+        return loaded;
+    }
+
+    private static String shape(int rows, int columns) {
+        return String.join("x", Integer.toString(rows), Integer.toString(columns));
+    }
+
+    private static Kernel named(String... parts) {
+        return BY_NAME.computeIfAbsent(String.join("_", parts), Kernel::new);
+    }
+}

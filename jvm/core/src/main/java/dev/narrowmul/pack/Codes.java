@@ -1,0 +1,59 @@
+package dev.narrowmul.pack;
+
+import dev.narrowmul.kernel.Coding;
+import dev.narrowmul.kernel.Lanes;
+
+/**
+ * A weight's packed values, without their scales.
+ *
+ * <p>In a wide weight each row of the weight is a column of the plane. In a thin one each row is a whole panel: lane
+ * {@code l} holds values {@code l}, {@code l + lanes} and so on, so that the same decoders give them in order.
+ */
+public record Codes(Coding coding, Plane plane) {
+    /** Weights with fewer rows are thin. It is part of the order of arithmetic, so no CPU changes it. */
+    public static final int WIDE = 32;
+
+    /** A thin row is decoded this many values at a time: a whole unit of any coding, at any vector width. */
+    public static final int THIN_PIECE = 512;
+
+    /** Packs {@code length} values of each row, in the first of the codings that can hold them all. */
+    static Codes pack(Rows rows, int n, long length, Coding... codings) {
+        for (Coding coding : codings) {
+            Plane plane = n < WIDE ? thin(rows, n, length, coding) : wide(rows, n, length, coding);
+            if (plane != null) return new Codes(coding, plane);
+        }
+        throw new AssertionError("the last coding holds every value");
+    }
+
+    private static Plane wide(Rows rows, int n, long length, Coding coding) {
+        int[] elements = new int[rows.run()];
+        long words = coding.words(roundUp(length, coding.unit()));
+        return Plane.of(n, words, (int) coding.words(rows.run()), (row, first, count) -> {
+            int values = count * 32 / coding.bits;
+            rows.read(row, first * 32 / coding.bits, values, elements);
+            return coding.encode(elements, values) ? elements : null;
+        });
+    }
+
+    private static Plane thin(Rows rows, int n, long length, Coding coding) {
+        int[] run = new int[rows.run()];
+        int[] elements = new int[rows.run()];
+        long words = coding.words(roundUp(roundUp(length, 32), coding.unit() * Lanes.COUNT) / Lanes.COUNT);
+        return Plane.of(n * Lanes.COUNT, words, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
+            int values = count * 32 / coding.bits;
+            int lane = column % Lanes.COUNT;
+            if (lane == 0) rows.read(column / Lanes.COUNT, first * 32 / coding.bits * Lanes.COUNT, values * Lanes.COUNT, run);
+            Rows.gather(run, lane, Lanes.COUNT, coding.elementBytes(), values, elements);
+            return coding.encode(elements, values) ? elements : null;
+        });
+    }
+
+    public static long roundUp(long value, long unit) {
+        return Math.ceilDiv(value, unit) * unit;
+    }
+
+    /** The offset of a value of a column. It must start a unit. */
+    public long offset(int panel, int value) {
+        return panel * plane.pitch + coding.words(value) * Lanes.BYTES;
+    }
+}

@@ -1,0 +1,32 @@
+package dev.narrowmul.run;
+
+import dev.narrowmul.Format;
+import dev.narrowmul.Route;
+import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.pack.Codes;
+
+/** Chooses a call's route and threads. Neither changes a result. */
+public final class Router {
+    /** Multiply-adds that are worth a hand-off to another thread: a few microseconds of work. */
+    private static final double GRAIN = Double.parseDouble(System.getProperty("grain", "20000")) * Lanes.COUNT;
+
+    private Router() {}
+
+    public static Route route(long m, Format format, long n) {
+        if (n < Codes.WIDE) return Route.SWAP;
+        return m <= mostGemvRows(format) ? Route.GEMV : Route.GEMM;
+    }
+
+    static final int GEMV = Integer.getInteger("gemv", 12);
+
+    /** Gemv decodes again for each tile of rows, so it stops paying sooner where decoding costs more. */
+    public static int mostGemvRows(Format format) {
+        return GEMV;
+    }
+
+    /** Reading and decoding a weight costs about as much as two more rows. */
+    public static int threads(long m, long n, long k, int available) {
+        double work = (m + 2.0) * Math.max(n, 8) * k;
+        return m == 0 || n == 0 ? 1 : (int) Math.clamp(work / GRAIN, 1, available);
+    }
+}
