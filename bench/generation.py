@@ -7,7 +7,6 @@ llama.cpp prompt and generation speed on the same GGUF files and threads, taking
 
 import argparse
 import os
-import statistics
 import sys
 import time
 from collections import defaultdict
@@ -22,8 +21,8 @@ from bench import example, make_gguf
 
 BATCHES = (1, 5, 10, 20, 32)
 MODES = ("fp32", "int8")
-# About 128 tokens, so that the prompt's speed is that of a batch.
-LONG_PROMPT = " ".join(example.PROMPTS[:60:6])
+# A long prompt shows the speed of a batch, and makes attention cost more while generating.
+RACE_PROMPTS = (example.PROMPTS[0], " ".join(example.PROMPTS[:60:6]))
 SPIN_DOWN_SECONDS = 0.05
 
 
@@ -89,41 +88,42 @@ class LlamaCpp:
         self._llama.close()
 
 
-def race(model: Path, options: argparse.Namespace) -> dict[str, tuple[float, float]]:
-    """The median prompt and generation speed of each contender, leaving out the rounds that warm up."""
+def race(model: Path, options: argparse.Namespace) -> dict[int, dict[str, list[tuple[float, float]]]]:
+    """Each round's prompt and generation speed, by the length of the prompt and by contender."""
     new_tokens = options.tokens or 64
     settings = [f"--tokens={new_tokens}", f"--threads={options.threads}", f"--compute={options.compute}"]
-    samples = defaultdict(list)
+    samples: dict[int, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         ask = stack.enter_context(example.conversation(model, *settings, "--ignore-end"))
         peers = {
             name: stack.enter_context(closing(LlamaCpp(model, options.threads, flash_attention=name == "flash")))
             for name in ("plain", "flash")
         }
-        for _ in range(options.warm_up):
-            ask(LONG_PROMPT)
-        for _ in range(1 + options.rounds):
+        for prompt in RACE_PROMPTS * options.warm_up:
+            run = ask(prompt)
+        for peer in peers.values():
+            peer.speeds(run.prompts[0], 2)
+        for prompt in RACE_PROMPTS * options.rounds:
             time.sleep(SPIN_DOWN_SECONDS)
-            run = ask(LONG_PROMPT)
-            samples["ours"].append((run.prompt_tokens_per_second, run.generated_tokens_per_second))
+            run = ask(prompt)
+            speeds = samples[len(run.prompts[0])]
+            speeds["ours"].append((run.prompt_tokens_per_second, run.generated_tokens_per_second))
             for name, peer in peers.items():
                 time.sleep(SPIN_DOWN_SECONDS)
-                samples[name].append(peer.speeds(run.prompts[0], new_tokens))
-    return {
-        name: (statistics.median(pair[0] for pair in speeds[1:]), statistics.median(pair[1] for pair in speeds[1:]))
-        for name, speeds in samples.items()
-    }
+                speeds[name].append(peer.speeds(run.prompts[0], new_tokens))
+    return samples
 
 
 def compare_with_llama_cpp(options: argparse.Namespace) -> None:
-    table = Table("file", "phase", "ours, tokens/s", "llama.cpp, tokens/s", "ratio")
-    table.title = f"{options.threads} threads, {options.compute}"
+    table = Table("file", "prompt tokens", "phase", "ours", "llama.cpp", "ratio")
+    table.title = f"Median tokens/s, {options.threads} threads, {options.compute}"
     table.caption = "llama.cpp at its faster setting of flash attention"
     for kind in options.kinds:
-        speeds = race(make_gguf.gguf_file(options.models, kind), options)
-        for phase, name in enumerate(("prompt", "generation")):
-            ours, theirs = speeds["ours"][phase], max(speeds["plain"][phase], speeds["flash"][phase])
-            table.add_row(kind, name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x")
+        for length, samples in race(make_gguf.gguf_file(options.models, kind), options).items():
+            medians = {name: np.median(speeds, axis=0) for name, speeds in samples.items()}
+            best = np.maximum(medians["plain"], medians["flash"])
+            for phase, ours, theirs in zip(("prompt", "generation"), medians["ours"], best, strict=True):
+                table.add_row(kind, str(length), phase, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x")
     show(table)
 
 
@@ -138,8 +138,8 @@ def main() -> None:
     peer = parser.add_argument_group("llama.cpp")
     peer.add_argument("--kinds", nargs="+", choices=make_gguf.KINDS, default=make_gguf.KINDS[:3])
     peer.add_argument("--compute", choices=MODES, default=MODES[0])
-    peer.add_argument("--warm-up", type=int, default=5, help="answers before the timing starts (default: %(default)s)")
-    peer.add_argument("--rounds", type=int, default=7, help="default: %(default)s")
+    peer.add_argument("--warm-up", type=int, default=3, help="untimed rounds, at least 1 (default: %(default)s)")
+    peer.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     options = parser.parse_args()
     if options.task == "models":
         print(make_gguf.download(), *(make_gguf.gguf_file(options.models, kind) for kind in make_gguf.KINDS), sep="\n")
