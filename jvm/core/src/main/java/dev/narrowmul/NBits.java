@@ -25,7 +25,16 @@ public record NBits(
         @Nullable ZeroPoints zeroPoints,
         int @Nullable [] groupIndex) {
     /** Checks that every array fits the shape. */
-    public NBits {
+    // Not compact: javac would drop the @Nullable of groupIndex, and Kotlin would then refuse null.
+    public NBits(
+            long n,
+            long k,
+            int bits,
+            int blockSize,
+            MemorySegment codes,
+            Matrix scales,
+            @Nullable ZeroPoints zeroPoints,
+            int @Nullable [] groupIndex) {
         Checks.weightShape(n, k);
         Checks.blocks(bits, blockSize);
         long blocks = Math.ceilDiv(k, blockSize);
@@ -37,6 +46,14 @@ public record NBits(
         if (groupIndex != null && groupIndex.length != k) {
             throw Checks.bad("g_idx must have shape [%d], not [%d]", k, groupIndex.length);
         }
+        this.n = n;
+        this.k = k;
+        this.bits = bits;
+        this.blockSize = blockSize;
+        this.codes = codes;
+        this.scales = scales;
+        this.zeroPoints = zeroPoints;
+        this.groupIndex = groupIndex;
     }
 
     /** {@return the blocks in a row} */

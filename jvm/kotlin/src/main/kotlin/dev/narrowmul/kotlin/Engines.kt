@@ -45,8 +45,8 @@ public fun Engine.linear(
     bias: FloatArray? = null,
     out: FloatArray? = null,
 ): FloatArray {
-    if (bias == null && out == null) return linear(x, weight)
-    val result = out ?: FloatArray(arraySize(x.size / weight.k().coerceAtLeast(1) * weight.n()))
+    require(out != null || weight.k > 0) { "with k = 0, x does not show how many rows there are; pass out" }
+    val result = out ?: FloatArray(arraySize(x.size / weight.k() * weight.n()))
     linear(x, weight, bias, result)
     return result
 }

@@ -44,6 +44,12 @@ class EnginesTest {
     }
 
     @Test
+    fun `with no inputs only out shows the rows`() = FloatArray(0).pack(n = 40, k = 0).use { empty ->
+        assertThrows<IllegalArgumentException> { linear(FloatArray(0), empty, bias) }
+        assertArrayEquals(bias + bias, linear(FloatArray(0), empty, bias, out = FloatArray(80)))
+    }
+
+    @Test
     fun `the factory passes on its arguments`() {
         assertEquals(2 to Compute.FP32, engine.threads to engine.compute)
         val closed = Engine(compute = Compute.INT8).use {
