@@ -60,7 +60,7 @@ class Report:
             console.print(terminal.table(headings, rows, box.MARKDOWN if markdown else box.SIMPLE_HEAD))
 
     def _sections(self, cells: bool) -> Iterator[_Section]:
-        yield "Machine", ("", ""), list(self.machine.items())
+        yield "Machine", ("item", "value"), list(self.machine.items())
         for target in dict.fromkeys(check.target for check in self.checks):
             checks = [check for check in self.checks if check.target == target]
             if target == SWEEP_CELLS:

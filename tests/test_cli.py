@@ -163,8 +163,8 @@ def test_a_token_pays_only_for_the_experts_that_it_uses(tmp_path):
 
 
 def test_the_probes_give_rates_that_a_computer_could_have():
-    assert 1e3 < roofline.read_rate(1 << 20, threads=2, seconds=0.05) < 1e13
-    assert 1e3 < roofline.flop_rate(threads=2, seconds=0.05) < 1e13
+    assert 1e7 < roofline.read_rate(1 << 20, threads=2, seconds=0.05) < 1e13
+    assert 1e7 < roofline.flop_rate(threads=2, seconds=0.05) < 1e13
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +17,7 @@ import pykernels as pk
 from bench.java import harness_class
 from bench.trial import Loaded, Request, Width
 from pykernels._jvm import java_class
-from pykernels.cli.timing import Product, Stopwatch, narrowmul_product
-
-_warm: set[tuple[str, str, str]] = set()
+from pykernels.cli.timing import Product, Stopwatch, await_compiler, narrowmul_product, warm_up
 
 
 def start_jvm(width: Width) -> None:
@@ -34,15 +32,16 @@ def start_jvm(width: Width) -> None:
 def load(request: Request) -> Loaded:
     engine = _engine(request.setting.threads, request.mode)
     copies = [request.cleanup.enter_context(request.weight.pack()) for _ in range(request.copies)]
-    kernels = (request.weight.format, request.mode, engine.explain((1, request.weight.k), copies[0]).route)
-    if kernels not in _warm:
-        engine.warm_up(copies[0])
-        _warm.add(kernels)
-    if not request.setting.looped:
-        return Loaded(partial(narrowmul_product, engine, copies), copies[0].nbytes)
+    warm_up(engine, request.weight.format, request.weight.n)
     turns = itertools.cycle(copies)
     groups = [list(itertools.islice(turns, request.nodes_per_graph)) for _ in range(request.graphs)]
-    return Loaded(partial(_java_product, engine, groups), copies[0].nbytes)
+
+    def bind(x: NDArray[np.float32]) -> Product:
+        product = _java_product(engine, groups, x) if request.setting.looped else narrowmul_product(engine, copies, x)
+        await_compiler(product)
+        return product
+
+    return Loaded(bind, copies[0].nbytes)
 
 
 def bytes_allocated_per_call(weight: pk.Weight, x: NDArray[np.float32], calls: int = 1000) -> float:

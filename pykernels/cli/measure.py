@@ -17,11 +17,13 @@ from pykernels.cli.roofline import Limits, flop_rate, read_rate
 from pykernels.cli.timing import (
     FLOAT32_TOLERANCE,
     Product,
+    await_compiler,
     copies_to_rotate,
     narrowmul_product,
     numpy_product,
     product_error,
     spread_indices,
+    warm_up,
 )
 from pykernels.cli.weights import Shape, random_activations, random_weight
 from pykernels.cli.workloads import Workload
@@ -107,11 +109,13 @@ def _time_narrowmul(
         source = map(stack.enter_context, workload.copies())
         first = next(source)
         copies = [first, *itertools.islice(source, copies_to_rotate(first.nbytes, workload.rotation_bytes) - 1)]
-        engine.warm_up(first)
+        warm_up(engine, workload.format, workload.shape.n)
         (n, k), cells = first.shape, []
         for m, baseline in numpy_seconds.items():
             x = random_activations(m, k)
-            seconds, flops = _seconds(narrowmul_product(engine, copies, x)), 2 * m * k * n
+            product = narrowmul_product(engine, copies, x)
+            await_compiler(product)
+            seconds, flops = _seconds(product), 2 * m * k * n
             columns = spread_indices(n)
             error = product_error(x, first.rows(columns), engine.linear(x, first)[:, columns])
             if error > FLOAT32_TOLERANCE:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pykernels._jvm import java_class
+from pykernels._jvm import calls_java, java_class
 
 _PROBES = "dev.narrowmul.bridge.Roofline"
 
@@ -22,9 +22,11 @@ class Limits:
         return f"{self.bytes_per_second / 1e9:.0f} GB/s from memory, {self.flops_per_second / 1e9:.0f} GFLOP/s"
 
 
+@calls_java
 def read_rate(working_set_bytes: int, threads: int, seconds: float = 1.5) -> float:
     return float(java_class(_PROBES).readRate(working_set_bytes, threads, seconds))
 
 
+@calls_java
 def flop_rate(threads: int, seconds: float = 0.7) -> float:
     return float(java_class(_PROBES).flopRate(threads, seconds))

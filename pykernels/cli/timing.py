@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pykernels as pk
+from pykernels._jvm import java_class
+from pykernels.cli.weights import Shape, random_weight
 
 # Calls go round this many bytes of copies of a weight, so that each finds its weight in DRAM and not in a cache.
 ROTATION_BYTES = 256 << 20
@@ -23,6 +25,8 @@ FLOAT32_TOLERANCE = 1e-4
 _MOST_COPIES = 2048
 _SETTLE_SECONDS = 0.01
 _SETTLED = 0.9
+_COMPILER_SECONDS = 3
+_BOXING_BYTES = 8192
 
 
 def copies_to_rotate(weight_bytes: int, rotation_bytes: int = ROTATION_BYTES) -> int:
@@ -67,6 +71,26 @@ class Product(Stopwatch):
     ) -> None:
         super().__init__(steps, calls_per_step)
         self.result = result
+
+
+def warm_up(engine: pk.Engine, format_name: str, n: int) -> None:
+    """Has a format's kernels compiled on a small weight, since a large one takes seconds a call until they are."""
+    with random_weight(format_name, Shape(512, min(n, 256))).pack() as small:
+        engine.warm_up(small)
+
+
+def await_compiler(product: Stopwatch) -> None:
+    """Runs a product in this process's JVM until it stops allocating, as Vector API code does once compiled.
+
+    A new shape can take a branch that sends a kernel back to the compiler, and its time meanwhile is steady.
+    """
+    threads = java_class("java.lang.management.ManagementFactory").getThreadMXBean()
+    deadline = perf_counter() + _COMPILER_SECONDS
+    while perf_counter() < deadline:
+        before = threads.getTotalThreadAllocatedBytes()
+        product.sample(0)
+        if threads.getTotalThreadAllocatedBytes() - before < _BOXING_BYTES:
+            return
 
 
 def narrowmul_product(engine: pk.Engine, copies: Sequence[pk.Weight], x: NDArray[np.float32]) -> Product:

@@ -2,8 +2,10 @@ package dev.narrowmul.bridge;
 
 import static dev.narrowmul.bridge.RooflineLoops.STREAM_BYTES;
 
+import com.sun.management.ThreadMXBean;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.management.ManagementFactory;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
@@ -13,11 +15,12 @@ import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 
 /**
- * Measures how fast this machine reads memory and multiplies. Each figure is the best of many short trials, so the
- * first ones, which run before the JIT compiler has finished, do not count. Needs the vector module.
+ * Measures how fast this machine reads memory and multiplies. Each figure is the best of many short trials. Needs the
+ * vector module.
  */
 public final class Roofline {
-    private static final long TRIAL_NANOS = 20_000_000;
+    private static final long TRIAL_NANOS = 10_000_000;
+    private static final long COMPILER_NANOS = 60_000_000_000L;
     private static final int[] STREAM_COUNTS = {2, 4, 8};
     private static final int MOST_STREAMS = 8;
     private static final int CALLS_PER_STEP = 64;
@@ -67,6 +70,7 @@ public final class Roofline {
     private static double bestRate(int threads, double seconds, IntFunction<LongSupplier> stepOfThread) {
         List<LongSupplier> steps =
                 IntStream.range(0, threads).mapToObj(stepOfThread).toList();
+        awaitCompiler(steps.getFirst());
         long end = System.nanoTime() + (long) (seconds * 1e9);
         double best = 0;
         try (ExecutorService pool = Executors.newFixedThreadPool(threads)) {
@@ -80,6 +84,20 @@ public final class Roofline {
             } while (System.nanoTime() < end);
         }
         return best;
+    }
+
+    /** Vector API code boxes its vectors until it is compiled, and runs at a hundredth of its speed. */
+    private static void awaitCompiler(LongSupplier step) {
+        ThreadMXBean threads = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
+        long deadline = System.nanoTime() + COMPILER_NANOS;
+        while (System.nanoTime() < deadline) {
+            long before = threads.getCurrentThreadAllocatedBytes();
+            step.getAsLong();
+            if (threads.getCurrentThreadAllocatedBytes() == before) {
+                return;
+            }
+        }
+        throw new IllegalStateException("cannot measure this machine's limits: the JIT did not compile the probes");
     }
 
     private static long repeat(LongSupplier step, long deadline) {
