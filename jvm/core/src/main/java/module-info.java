@@ -2,7 +2,7 @@
 module dev.narrowmul {
     requires jdk.management;
     requires static jdk.incubator.vector;
-    requires static transitive org.jspecify;
+    requires static org.jspecify;
 
     exports dev.narrowmul;
 }
