@@ -1,4 +1,4 @@
-"""The cold-start suite's new process. It imports only what a user's program would."""
+"""The cold-start suite's new process. Its time includes starting Python, imports and making the weight."""
 
 from __future__ import annotations
 

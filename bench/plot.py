@@ -26,6 +26,6 @@ def save(report: Report, path: Path) -> None:
         raise ValueError("nothing to plot: run the floats, nbits or gguf suite")
     bars = [Bar(name, peer, m, statistics.geometric_mean(values)) for (name, peer, m), values in ratios.items()]
     note = (
-        f"{report.machine['CPU']}, {report.machine['threads']} threads. Weights from DRAM; geometric mean over shapes."
+        f"{report.machine['CPU']}, threads: {report.machine['threads']}. Weights from DRAM; geometric mean over shapes."
     )
     save_speedups(bars, "Narrowmul's speed over the fastest native peer (right of the line is faster)", note, path)

@@ -11,8 +11,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from rich import box
-
 from bench.check import Check
 from pykernels.cli import terminal
 from pykernels.cli.terminal import figure, milliseconds, percent
@@ -57,7 +55,7 @@ class Report:
                 rows = [
                     [None if cell is None else _MARKDOWN.sub(r"\\\g<0>", str(cell)) for cell in row] for row in rows
                 ]
-            console.print(terminal.table(headings, rows, box.MARKDOWN if markdown else box.SIMPLE_HEAD))
+            terminal.print_table(console, headings, rows, markdown=markdown)
 
     def _sections(self, cells: bool) -> Iterator[_Section]:
         yield "Machine", ("item", "value"), list(self.machine.items())

@@ -17,7 +17,7 @@ import pykernels as pk
 from bench.java import harness_class
 from bench.trial import Loaded, Request, Width
 from pykernels._jvm import java_class
-from pykernels.cli.timing import Product, Stopwatch, await_compiler, narrowmul_product, warm_up
+from pykernels.cli.timing import Product, Stopwatch, narrowmul_product, warm_up
 
 
 def start_jvm(width: Width) -> None:
@@ -32,13 +32,12 @@ def start_jvm(width: Width) -> None:
 def load(request: Request) -> Loaded:
     engine = _engine(request.setting.threads, request.mode)
     copies = [request.cleanup.enter_context(request.weight.pack()) for _ in range(request.copies)]
-    warm_up(engine, request.weight.format, request.weight.n)
     turns = itertools.cycle(copies)
     groups = [list(itertools.islice(turns, request.nodes_per_graph)) for _ in range(request.graphs)]
 
     def bind(x: NDArray[np.float32]) -> Product:
         product = _java_product(engine, groups, x) if request.setting.looped else narrowmul_product(engine, copies, x)
-        await_compiler(product)
+        warm_up(product, engine, request.weight.format, request.weight.n, len(x))
         return product
 
     return Loaded(bind, copies[0].nbytes)

@@ -77,7 +77,7 @@ def _show(results: Results, tokens: list[dict[str, float]]) -> None:
         )
         for cell in results.cells
     )
-    console.print(terminal.table(_HEADINGS, rows))
+    terminal.print_table(console, _HEADINGS, rows)
     if tokens:
         console.print("\nMatmul time per token, in batches of m tokens:")
         headings = (">m", ">ms", ">tokens/s", ">NumPy ms")
@@ -85,7 +85,7 @@ def _show(results: Results, tokens: list[dict[str, float]]) -> None:
             (t["m"], milliseconds(t["seconds"]), figure(1 / t["seconds"]), milliseconds(t["numpy_seconds"]))
             for t in tokens
         )
-        console.print(terminal.table(headings, totals))
+        terminal.print_table(console, headings, totals)
 
 
 def _plot(results: Results, path: Path) -> None:

@@ -30,9 +30,9 @@ def run(arguments: argparse.Namespace) -> None:
         for each in tensors
     )
     routes = f"route at m = {', '.join(map(str, STANDARD_ROWS))}"
-    console.print(terminal.table(("tensor", "type", ">shape", ">size", routes), rows))
+    terminal.print_table(console, ("tensor", "type", ">shape", ">size", routes), rows)
     console.print()
-    console.print(terminal.table(("type", ">tensors", ">values", ">size"), _totals(tensors)))
+    terminal.print_table(console, ("type", ">tensors", ">values", ">size"), _totals(tensors))
 
 
 def _describe(model: pk.Checkpoint, tensor: pk.TensorInfo) -> dict[str, Any]:

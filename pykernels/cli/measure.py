@@ -17,7 +17,6 @@ from pykernels.cli.roofline import Limits, flop_rate, read_rate
 from pykernels.cli.timing import (
     FLOAT32_TOLERANCE,
     Product,
-    await_compiler,
     copies_to_rotate,
     narrowmul_product,
     numpy_product,
@@ -109,12 +108,11 @@ def _time_narrowmul(
         source = map(stack.enter_context, workload.copies())
         first = next(source)
         copies = [first, *itertools.islice(source, copies_to_rotate(first.nbytes, workload.rotation_bytes) - 1)]
-        warm_up(engine, workload.format, workload.shape.n)
         (n, k), cells = first.shape, []
         for m, baseline in numpy_seconds.items():
             x = random_activations(m, k)
             product = narrowmul_product(engine, copies, x)
-            await_compiler(product)
+            warm_up(product, engine, workload.format, n, m)
             seconds, flops = _seconds(product), 2 * m * k * n
             columns = spread_indices(n)
             error = product_error(x, first.rows(columns), engine.linear(x, first)[:, columns])

@@ -31,20 +31,19 @@ def console(file: IO[str] | None = None) -> Console:
     )
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], style: box.Box = box.SIMPLE_HEAD) -> Table:
+def print_table(
+    output: Console, headings: Sequence[str], rows: Iterable[Sequence[object]], *, markdown: bool = False
+) -> None:
     """A heading that starts with `>` is for numbers, and is set to the right."""
-    result = Table(
-        box=style,
-        show_edge=style is box.MARKDOWN,
-        pad_edge=style is box.MARKDOWN,
-        collapse_padding=style is not box.MARKDOWN,
-    )
+    plain = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.MARKDOWN) if markdown else plain
     for heading in headings:
-        numeric = heading.startswith(">")
-        result.add_column(heading.removeprefix(">"), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(heading.removeprefix(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
     for row in rows:
-        result.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
-    return result
+        table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
+    with output.capture() as drawn:
+        output.print(table)
+    output.file.writelines(f"{line.rstrip()}\n" for line in drawn.get().splitlines())
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 import pykernels as pk
 from pykernels._jvm import java_class
-from pykernels.cli.weights import Shape, random_weight
+from pykernels.cli.weights import Shape, random_activations, random_weight
 
 # Calls go round this many bytes of copies of a weight, so that each finds its weight in DRAM and not in a cache.
 ROTATION_BYTES = 256 << 20
@@ -25,7 +26,7 @@ FLOAT32_TOLERANCE = 1e-4
 _MOST_COPIES = 2048
 _SETTLE_SECONDS = 0.01
 _SETTLED = 0.9
-_COMPILER_SECONDS = 3
+_COMPILER_SECONDS = 5
 _BOXING_BYTES = 8192
 
 
@@ -73,24 +74,26 @@ class Product(Stopwatch):
         self.result = result
 
 
-def warm_up(engine: pk.Engine, format_name: str, n: int) -> None:
-    """Has a format's kernels compiled on a small weight, since a large one takes seconds a call until they are."""
-    with random_weight(format_name, Shape(512, min(n, 256))).pack() as small:
-        engine.warm_up(small)
+def warm_up(product: Stopwatch, engine: pk.Engine, format_name: str, n: int, m: int) -> None:
+    """Has the JIT compile the kernels of one product. `Engine.warm_up` would take twice as long, for every m."""
+    # A small weight goes first, since a large one takes seconds a call until its kernels are compiled.
+    stored = random_weight(format_name, Shape(512, min(n, 256)))
+    with stored.pack() as small:
+        _run_until_compiled(narrowmul_product(engine, [small], random_activations(min(m, 64), stored.k)))
+    if not _run_until_compiled(product):
+        print(f"narrowmul: {format_name} at m={m} is timed before the JIT has compiled it fully", file=sys.stderr)
 
 
-def await_compiler(product: Stopwatch) -> None:
-    """Runs a product in this process's JVM until it stops allocating, as Vector API code does once compiled.
-
-    A new shape can take a branch that sends a kernel back to the compiler, and its time meanwhile is steady.
-    """
+def _run_until_compiled(product: Stopwatch) -> bool:
+    """Vector API code boxes its vectors until it is compiled. Its time says nothing: that is steady meanwhile."""
     threads = java_class("java.lang.management.ManagementFactory").getThreadMXBean()
     deadline = perf_counter() + _COMPILER_SECONDS
     while perf_counter() < deadline:
         before = threads.getTotalThreadAllocatedBytes()
         product.sample(0)
         if threads.getTotalThreadAllocatedBytes() - before < _BOXING_BYTES:
-            return
+            return True
+    return False
 
 
 def narrowmul_product(engine: pk.Engine, copies: Sequence[pk.Weight], x: NDArray[np.float32]) -> Product:
