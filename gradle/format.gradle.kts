@@ -15,11 +15,9 @@ fun formatter(
     val tool = configurations.detachedConfiguration(dependencies.create(libs.findLibrary(library).get().get()))
     val bundling = objects.named<Bundling>(if (library == "ktlint") Bundling.SHADOWED else Bundling.EXTERNAL)
     tool.attributes.attribute(Bundling.BUNDLING_ATTRIBUTE, bundling)
-    val toolchain = extensions.findByType<JavaPluginExtension>()?.toolchain
 
     fun register(taskName: String, arguments: List<String>) = tasks.register<JavaExec>(taskName) {
         classpath = tool
-        if (toolchain != null) javaLauncher = project.the<JavaToolchainService>().launcherFor(toolchain)
         jvmArgs("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
         inputs.files(sources).ignoreEmptyDirectories().skipWhenEmpty()
         inputs.file(rootProject.file(".editorconfig"))
@@ -59,12 +57,7 @@ formatter(
     applyArguments = listOf("--relative", "--format"),
 ) {
     mainClass = "com.pinterest.ktlint.Main"
-    if (javaLauncher.get().metadata.languageVersion.canCompileOrRun(
-            23,
-        )
-    ) {
-        jvmArgs("--sun-misc-unsafe-memory-access=allow")
-    }
+    jvmArgs("--sun-misc-unsafe-memory-access=allow")
 }
 
 tasks.named("check") { dependsOn(lint) }

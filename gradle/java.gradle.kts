@@ -3,15 +3,10 @@
 import org.gradle.api.tasks.testing.logging.TestExceptionFormat
 
 val libs = the<VersionCatalogsExtension>().named("libs")
-val jdkFloor = 25
+val jdk = libs.findVersion("jdk").get().requiredVersion
 val vectorModule = "--add-modules=jdk.incubator.vector"
 
-configure<JavaPluginExtension> {
-    toolchain.languageVersion = JavaLanguageVersion.of(maxOf(jdkFloor, Runtime.version().feature()))
-    sourceCompatibility = JavaVersion.toVersion(jdkFloor)
-    targetCompatibility = JavaVersion.toVersion(jdkFloor)
-}
-
+configure<JavaPluginExtension> { toolchain.languageVersion = JavaLanguageVersion.of(jdk) }
 configure<BasePluginExtension> { archivesName = "narrowmul-$name" }
 
 dependencies {
@@ -33,6 +28,7 @@ tasks.withType<Test>().configureEach {
     useJUnitPlatform()
     jvmArgs(vectorModule)
     maxHeapSize = "2g"
+    outputs.doNotCacheIf("the kernels that run depend on the CPU") { true }
     testLogging {
         events("failed", "skipped")
         exceptionFormat = TestExceptionFormat.FULL

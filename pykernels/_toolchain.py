@@ -61,13 +61,14 @@ class ToolchainError(RuntimeError):
     """A JDK or Gradle is missing or could not be fetched."""
 
 
-def find_jdk(*, compiler: bool = False) -> Path | None:
-    """The home of a JDK 25 or later that has the vector module, and javac too if `compiler` is set."""
-    if chosen := os.environ.get("NARROWMUL_JDK"):
-        if fault := _jdk_fault(Path(chosen), compiler):
-            raise ToolchainError(f"NARROWMUL_JDK is set to {chosen}, which {fault}")
-        return Path(chosen)
-    return next((home for home in _jdk_candidates() if not _jdk_fault(home, compiler)), None)
+def find_jdk() -> Path | None:
+    """The home of a JDK 25 or later that has the vector module."""
+    return next(_suitable_jdks(), None)
+
+
+def find_build_jdk() -> Path | None:
+    """The home of a JDK 25 with javac. No later one: the incubating API that the jars link to may differ there."""
+    return next((jdk for jdk in _suitable_jdks() if _version(jdk) == JDK_FLOOR and _has_program(jdk, "javac")), None)
 
 
 def require_jdk() -> Path:
@@ -111,7 +112,7 @@ def fetch_gradle() -> Path:
 
 def gradle_command() -> tuple[str, dict[str, str]]:
     """Gradle's launcher and the environment to run it in, after fetching whatever is missing."""
-    jdk = find_jdk(compiler=True) or fetch_jdk()
+    jdk = find_build_jdk() or fetch_jdk()
     return str(find_gradle() or fetch_gradle()), {**os.environ, "JAVA_HOME": str(jdk)}
 
 
@@ -127,21 +128,39 @@ def cache_dir() -> Path:
     return Path(os.environ.get("NARROWMUL_CACHE") or platformdirs.user_cache_dir("narrowmul")).absolute()
 
 
-def _jdk_fault(home: Path, compiler: bool) -> str | None:
-    """Why `home` will not do. Reads the JDK's `release` file, since starting each candidate would be slow."""
-    try:
-        release = (home / "release").read_text(errors="replace")
-    except OSError:
+def _suitable_jdks() -> Iterator[Path]:
+    if chosen := os.environ.get("NARROWMUL_JDK"):
+        if fault := _jdk_fault(Path(chosen)):
+            raise ToolchainError(f"NARROWMUL_JDK is set to {chosen}, which {fault}")
+        yield Path(chosen).absolute()
+    yield from (home.absolute() for home in _jdk_candidates() if not _jdk_fault(home))
+
+
+def _jdk_fault(home: Path) -> str | None:
+    if not _release(home) or not _has_program(home, "java"):
         return "is not the home folder of a JDK"
-    version = re.search(r'^JAVA_VERSION="?(\d+)', release, re.MULTILINE)
-    if not version or int(version[1]) < JDK_FLOOR:
+    if _version(home) < JDK_FLOOR:
         return f"is older than JDK {JDK_FLOOR}"
-    if "jdk.incubator.vector" not in release:
+    if "jdk.incubator.vector" not in _release(home):
         return "lacks the jdk.incubator.vector module"
-    for program in ("java", "javac") if compiler else ("java",):
-        if not shutil.which(program, path=home / "bin"):
-            return f"lacks bin/{program}"
     return None
+
+
+def _release(home: Path) -> str:
+    """The JDK's description of itself. Starting each candidate to ask would be slow."""
+    try:
+        return (home / "release").read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _version(home: Path) -> int:
+    match = re.search(r'^JAVA_VERSION="?(\d+)', _release(home), re.MULTILINE)
+    return int(match[1]) if match else 0
+
+
+def _has_program(home: Path, name: str) -> bool:
+    return shutil.which(name, path=home / "bin") is not None
 
 
 def _jdk_candidates() -> Iterator[Path]:

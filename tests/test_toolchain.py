@@ -10,7 +10,7 @@ import rattler
 from jvm_builds import ROOT, copy_checkout, run
 
 from pykernels import _toolchain
-from pykernels._toolchain import ToolchainError, fetch_jdk, find_gradle, find_jdk, require_jdk
+from pykernels._toolchain import ToolchainError, fetch_jdk, find_build_jdk, find_gradle, find_jdk, require_jdk
 
 
 @pytest.fixture
@@ -64,10 +64,12 @@ def test_java_home_comes_before_the_path_and_the_path_before_the_usual_folders(m
     assert find_jdk() == machine / "home"
 
 
-def test_a_runtime_without_javac_runs_but_does_not_build(machine):
-    runtime = jdk(machine / "jvm" / "a", programs=["java"])
-    assert find_jdk() == runtime
-    assert find_jdk(compiler=True) is None
+@pytest.mark.parametrize("traits", [{"programs": ["java"]}, {"version": "26"}])
+def test_a_bare_runtime_or_a_later_jdk_runs_but_does_not_build(machine, traits):
+    runtime = jdk(machine / "jvm" / "a", **traits)
+    assert find_build_jdk() is None
+    full = jdk(machine / "jvm" / "b")
+    assert (find_jdk(), find_build_jdk()) == (runtime, full)
 
 
 def test_a_chosen_jdk_wins_or_is_refused_with_the_cause(machine, monkeypatch):

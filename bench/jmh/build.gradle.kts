@@ -1,5 +1,3 @@
-import org.jetbrains.kotlin.gradle.dsl.JvmTarget
-
 plugins {
     application
     alias(libs.plugins.kotlin)
@@ -11,10 +9,7 @@ description = "JMH benchmarks of the Java and Kotlin APIs."
 
 apply(from = rootProject.file("gradle/java.gradle.kts"))
 
-kotlin.compilerOptions {
-    jvmTarget = JvmTarget.JVM_25
-    allWarningsAsErrors = true
-}
+kotlin.compilerOptions.allWarningsAsErrors = true
 
 dependencies {
     implementation(project(":kotlin"))

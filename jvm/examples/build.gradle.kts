@@ -1,5 +1,3 @@
-import org.jetbrains.kotlin.gradle.dsl.JvmTarget
-
 plugins {
     application
     alias(libs.plugins.kotlin)
@@ -12,7 +10,6 @@ description = "Programs that use the public API only."
 apply(from = rootProject.file("gradle/java.gradle.kts"))
 
 kotlin.compilerOptions {
-    jvmTarget = JvmTarget.JVM_25
     allWarningsAsErrors = true
     freeCompilerArgs.add("-Xadd-modules=jdk.incubator.vector")
 }

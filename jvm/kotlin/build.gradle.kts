@@ -1,5 +1,3 @@
-import org.jetbrains.kotlin.gradle.dsl.JvmTarget
-
 plugins {
     `java-library`
     alias(libs.plugins.kotlin)
@@ -13,10 +11,7 @@ apply(from = rootProject.file("gradle/publish.gradle.kts"))
 
 kotlin {
     explicitApi()
-    compilerOptions {
-        jvmTarget = JvmTarget.JVM_25
-        allWarningsAsErrors = true
-    }
+    compilerOptions.allWarningsAsErrors = true
 }
 
 dependencies {
@@ -39,6 +34,7 @@ dokka {
         offlineMode = true
         failOnWarning = true
     }
+    dokkaGeneratorIsolation = ProcessIsolation { jvmArgs.addAll("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC") }
     dokkaSourceSets.configureEach { reportUndocumented = true }
 }
 

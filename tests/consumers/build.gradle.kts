@@ -7,6 +7,6 @@ repositories {
 
 dependencies { implementation("dev.narrowmul:narrowmul-io:$version") }
 
-tasks.compileJava { options.compilerArgs.addAll(listOf("-Xlint:all", "-Werror")) }
+tasks.compileJava { options.compilerArgs.addAll(listOf("-Xlint:all,-incubating", "-Werror")) }
 
 application.mainClass = "consumer.Main"
