@@ -88,7 +88,7 @@ class Lab:
         least = self.limits_for(measurement).least_seconds(measurement.weight_bytes, measurement.trial.flops)
         return least / measurement.seconds
 
-    def measure(self, trials: Iterable[Trial]) -> dict[Trial, Measurement]:
+    def measure(self, trials: Iterable[Trial], sample_seconds: float | None = None) -> dict[Trial, Measurement]:
         """Times the trials in turns. One that is unsupported, fails or gives a wrong result is left out."""
         prepared = {}
         for trial in self._load(list(dict.fromkeys(trials))):
@@ -101,7 +101,7 @@ class Lab:
                 prepared[trial] = ready
             else:
                 self.problems[trial] = f"wrong result, with an error of {ready.error:.1e}"
-        samples = self._take_turns(prepared)
+        samples = self._take_turns(prepared, sample_seconds or self.effort.sample_seconds)
         found = {
             trial: Measurement(trial, statistics.median(times), prepared[trial].error, prepared[trial].weight_bytes)
             for trial, times in samples.items()
@@ -138,7 +138,7 @@ class Lab:
             list(pool.map(load_all, queues))
         return [trial for trial in trials if trial in loaded]
 
-    def _take_turns(self, prepared: dict[Trial, station.Prepared]) -> dict[Trial, list[float]]:
+    def _take_turns(self, prepared: dict[Trial, station.Prepared], seconds: float) -> dict[Trial, list[float]]:
         samples = {
             trial: [ready.seconds] if ready.seconds > _HOPELESS_SECONDS and not trial.entry.contender.is_ours else []
             for trial, ready in prepared.items()
@@ -147,9 +147,7 @@ class Lab:
         for _ in range(self.effort.rounds):
             for trial in order:
                 try:
-                    samples[trial].append(
-                        self._worker_of(trial).call(station.sample, trial, self.effort.sample_seconds)
-                    )
+                    samples[trial].append(self._worker_of(trial).call(station.sample, trial, seconds))
                 except WorkerError as error:
                     self.problems.setdefault(trial, str(error))
             order.reverse()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bench.reference import decoded, stored_weight
 from bench.trial import Loaded, Request, Trial
-from pykernels.cli.timing import Product, product_error, spread_indices
+from pykernels.cli.timing import Product, await_idle, product_error, spread_indices
 from pykernels.cli.weights import random_activations
 
 _PATIENCE_SECONDS = 0.5
@@ -58,6 +58,8 @@ def prepare(trial: Trial) -> Prepared:
 
 
 def sample(trial: Trial, seconds: float) -> float:
+    if trial.entry.contender.runs_on_jvm:
+        await_idle()
     return _products[trial].sample(seconds)
 
 

@@ -39,6 +39,10 @@ class Contender:
     def is_ours(self) -> bool:
         return self.library == "narrowmul"
 
+    @property
+    def runs_on_jvm(self) -> bool:
+        return self.library in ("narrowmul", "jlama")
+
     def __str__(self) -> str:
         return self.title if self.width == "full" else f"{self.title} ({self.width})"
 

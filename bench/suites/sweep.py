@@ -37,12 +37,13 @@ SUMMARY = "Sweep summary"
 _MOST_ROWS = 2048
 _LONGEST_SIDE = 150_000
 _MOST_VALUES = 90_000_000
-_MOST_FLOPS = 1e10
+_MOST_FLOPS = 6e9
 _MOST_ROW_VALUES = 16_000_000
 # A weight with fewer values would need too many copies to come from DRAM.
 _LEAST_DRAM_VALUES = 1 << 20
 _LARGE_VALUES = 4 << 20
 _LEAST_SECONDS = 50e-6
+_SAMPLE_SECONDS = 0.005
 _ROW_COUNTS_PER_WEIGHT = 3
 _MODEL_SHAPES = [(576, 192), (576, 1536), (1536, 576), (768, 3072), (896, 4864), (4096, 1024), (4096, 14336)]
 _VOCABULARY_HEADS = [(512, 32000), (576, 49152), (768, 50257), (512, 150_000)]
@@ -155,9 +156,8 @@ def _neighbours(m: int) -> set[int]:
 
 def _measure(lab: Lab, draw: Draw, m: int) -> _Cell | None:
     trial, peers = draw.trial(m), draw.peers()
-    found = lab.measure(
-        [*(draw.trial(rows) for rows in sorted(_neighbours(m))), *(draw.trial(m, peer) for peer in peers)]
-    )
+    ours = [draw.trial(rows) for rows in sorted(_neighbours(m))]
+    found = lab.measure(ours + [draw.trial(m, peer) for peer in peers], _SAMPLE_SECONDS)
     if trial not in found:
         return None
     fastest = Target(SWEEP_CELLS, trial.entry, peers, {}).judge(lab, trial, found, str(draw))
@@ -201,7 +201,7 @@ def sweep(lab: Lab, selection: Selection) -> Iterator[Check]:
     cells: list[_Cell] = []
     for draw in draws(selection, lab.threads):
         lab.announce(f"sweep {draw.format} {draw}")
-        cells += filter(None, (_measure(lab, draw, m) for m in draw.rows))
+        cells += filter(None, (_measure(lab, draw, m) for m in draw.rows if time.monotonic() < deadline))
         lab.clear()
         if time.monotonic() > deadline:
             break

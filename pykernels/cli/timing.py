@@ -8,7 +8,7 @@ import statistics
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from time import perf_counter
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ _MOST_COPIES = 2048
 _SETTLE_SECONDS = 0.01
 _SETTLED = 0.9
 _COMPILER_SECONDS = 5
+_IDLE_SECONDS = 0.005
 _BOXING_BYTES = 8192
 
 
@@ -82,6 +83,17 @@ def warm_up(product: Stopwatch, engine: pk.Engine, format_name: str, n: int, m: 
         _run_until_compiled(narrowmul_product(engine, [small], random_activations(min(m, 64), stored.k)))
     if not _run_until_compiled(product):
         print(f"narrowmul: {format_name} at m={m} is timed before the JIT has compiled it fully", file=sys.stderr)
+    await_idle()
+
+
+def await_idle() -> None:
+    """Waits until this process's other threads are idle. A JIT compiler at work would take a core from a product."""
+    deadline = perf_counter() + _COMPILER_SECONDS
+    while perf_counter() < deadline:
+        before = process_time()
+        sleep(_IDLE_SECONDS)
+        if process_time() - before < _IDLE_SECONDS / 4:
+            return
 
 
 def _run_until_compiled(product: Stopwatch) -> bool:
