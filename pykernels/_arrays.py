@@ -5,7 +5,6 @@ import functools
 from collections.abc import Collection
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,36 +14,39 @@ Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
 UINT8 = np.dtype(np.uint8)
-FLOAT64 = np.dtype(np.float64)
 FLOAT32 = np.dtype(np.float32)
-FLOAT16 = np.dtype(np.float16)
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
-# Each dtype that has a codec, with its name in Java's FloatType and Format.
-FLOAT_NAMES: dict[DType, str] = {
-    FLOAT32: "F32",
-    FLOAT16: "F16",
-    BFLOAT16: "BF16",
-    np.dtype(ml_dtypes.float8_e4m3fn): "F8_E4M3",
-    np.dtype(ml_dtypes.float8_e5m2): "F8_E5M2",
+# Dtypes go by name, because importing ml_dtypes would add 0.4 s to the start of programs that have no use for it.
+# These have a codec, under this name in Java's FloatType and Format.
+FLOAT_TYPES = {
+    "float32": "F32",
+    "float16": "F16",
+    "bfloat16": "BF16",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e5m2": "F8_E5M2",
 }
-ACTIVATION_DTYPES: tuple[DType, ...] = (FLOAT32, FLOAT16, BFLOAT16)
-_ACTIVATION_INPUTS = (*ACTIVATION_DTYPES, FLOAT64)
+ACTIVATION_TYPES = ("float32", "float16", "bfloat16")
+_ACTIVATION_INPUTS = (*ACTIVATION_TYPES, "float64")
 
 _buffer_start = ctypes.c_char.from_buffer
 
 
-def require_dtype(name: str, dtype: DType, allowed: Collection[DType]) -> DType:
+@functools.lru_cache
+def dtype_name(dtype: DType) -> str:
+    """Returns ``dtype.name``, which NumPy takes a microsecond to work out."""
+    return dtype.name
+
+
+def require_dtype(name: str, dtype: DType, allowed: Collection[str]) -> DType:
     """Returns ``dtype`` in native byte order, if it is one of ``allowed``."""
-    native = dtype if dtype.isnative else dtype.newbyteorder("=")
-    if native not in allowed:
-        *others, last = map(str, allowed)
+    if dtype_name(dtype) not in allowed:
+        *others, last = allowed
         choices = f"{', '.join(others)} or {last}" if others else last
         raise TypeError(f"{name} must have dtype {choices}, not {dtype}")
-    return native
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-def dense(name: str, values: ArrayLike, allowed: Collection[DType]) -> Array:
+def dense(name: str, values: ArrayLike, allowed: Collection[str]) -> Array:
     """Returns ``values`` in C order and native byte order, copying only if they are not."""
     array = np.asarray(values)
     return np.asarray(array, require_dtype(name, array.dtype, allowed), order="C")
@@ -52,10 +54,8 @@ def dense(name: str, values: ArrayLike, allowed: Collection[DType]) -> Array:
 
 def activations(name: str, values: ArrayLike) -> Array:
     """Like ``dense``, for the dtypes that the kernels read; float64 is rounded to float32."""
-    if type(values) is np.ndarray and values.dtype in ACTIVATION_DTYPES and values.flags.c_contiguous:
-        return values
     array = dense(name, values, _ACTIVATION_INPUTS)
-    return array.astype(FLOAT32) if array.dtype == FLOAT64 else array
+    return array.astype(FLOAT32) if array.itemsize > FLOAT32.itemsize else array
 
 
 def indices_below(name: str, values: ArrayLike, limit: int) -> Array:
@@ -84,7 +84,7 @@ def bridge() -> Any:
 
 @functools.cache
 def float_type(dtype: DType) -> Any:
-    return java_class("dev.narrowmul.FloatType").valueOf(FLOAT_NAMES[dtype])
+    return java_class("dev.narrowmul.FloatType").valueOf(FLOAT_TYPES[dtype.name])
 
 
 def segment(array: Array) -> Any:

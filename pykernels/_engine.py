@@ -5,14 +5,13 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pykernels import _jvm
 from pykernels._arrays import (
-    ACTIVATION_DTYPES,
+    ACTIVATION_TYPES,
     FLOAT32,
     Array,
     activations,
@@ -25,6 +24,7 @@ from pykernels._arrays import (
 from pykernels._checkpoint import TensorInfo
 from pykernels._formats import java_enum
 from pykernels._jvm import calls_java, java_class
+from pykernels._resource import Resource
 from pykernels._weight import Weight
 
 # Python sees Ctrl-C only between Java calls, so a product of more multiplications than this takes several.
@@ -41,7 +41,7 @@ class Plan:
     reason: str
 
 
-class Engine:
+class Engine(Resource):
     """Owns a compute mode, threads and scratch memory. Many Python threads may call one engine at once.
 
     ``threads`` defaults to the cores that the process may use. ``compute="int8"`` rounds the activations of
@@ -53,8 +53,7 @@ class Engine:
         builder = java_class("dev.narrowmul.Engine").builder().compute(java_enum("Compute", "compute", compute))
         if threads is not None:
             builder = builder.threads(operator.index(threads))
-        self._java = builder.build()
-        _jvm.close_with(self, self._java)
+        super().__init__(builder.build())
 
     @property
     @calls_java
@@ -92,28 +91,8 @@ class Engine:
         """Like ``pykernels.warm_up``, on this engine."""
         _warm_up(self._java, weights)
 
-    def close(self) -> None:
-        """Stops the threads and frees the scratch memory. Later use raises ``ValueError``."""
-        _jvm.close(self._java)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"Engine(threads={self.threads}, compute={self.compute!r})"
-
-    # A true copy would share threads that the original stops.
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an Engine cannot be pickled: create it in the process that uses it")
 
 
 @calls_java
@@ -252,7 +231,7 @@ def _dense_output(out: Array | None, shape: tuple[int, ...]) -> Array:
         return np.empty(shape, FLOAT32)
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
-    dtype = require_dtype("out", out.dtype, ACTIVATION_DTYPES)
+    dtype = require_dtype("out", out.dtype, ACTIVATION_TYPES)
     if out.shape != shape:
         raise ValueError(f"out must have shape {shape}, not {out.shape}")
     flags = out.flags

@@ -7,12 +7,12 @@ from typing import Any
 import jpype
 import numpy as np
 
-from pykernels import _jvm
 from pykernels._arrays import FLOAT32, Array, segment
 from pykernels._checkpoint import TensorInfo
 from pykernels._formats import java_enum
 from pykernels._jvm import java_class
 from pykernels._packing import Layout
+from pykernels._resource import Resource
 from pykernels._weight import Weight
 
 # Types that are no weight format but have a NumPy dtype, under the names that both kinds of file give them.
@@ -25,12 +25,11 @@ _PLAIN_DTYPES = {
 }
 
 
-class JavaReader:
+class JavaReader(Resource):
     def __init__(self, path: Path) -> None:
         # A URI carries any file name, whatever the JVM's locale and first working directory were.
         java_path = java_class("java.nio.file.Path").of(java_class("java.net.URI")(path.absolute().as_uri()))
-        self._java = java_class("dev.narrowmul.io.Checkpoint").open(java_path)
-        _jvm.close_with(self, self._java)
+        super().__init__(java_class("dev.narrowmul.io.Checkpoint").open(java_path))
         self.tensors = {info.name: info for info in map(_tensor_info, self._java.tensors().values().toArray())}
         self.matrices: Sequence[str] = [str(name) for name in self._java.matrices().toArray()]
 
@@ -52,9 +51,6 @@ class JavaReader:
             array = np.empty(info.shape, FLOAT32)
             self._java.floats(name, segment(array))
         return array
-
-    def close(self) -> None:
-        _jvm.close(self._java)
 
 
 def _tensor_info(info: Any) -> TensorInfo:
@@ -80,8 +76,6 @@ def _plain(value: Any) -> Any:
         return int(value)
     if isinstance(value, java_class("java.math.BigInteger")):
         return int(str(value))
-    if isinstance(value, java_class("java.util.Map")):
-        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, java_class("java.util.List")):
         return [_plain(item) for item in value.toArray()]
     return value

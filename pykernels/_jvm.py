@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 import warnings
-import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -87,15 +86,9 @@ def calls_java(function: Callable[_P, _T]) -> Callable[_P, _T]:
     return guarded
 
 
-def close_with(owner: object, resource: Any) -> None:
-    """Closes a Java resource when its owner's last reference goes: Java's collector feels no pressure to."""
-    weakref.finalize(owner, close, resource).atexit = False
-
-
-def close(resource: Any) -> None:
-    """Closes a Java resource, unless its JVM is gone."""
-    if not _forked and jpype.isJVMStarted():
-        calls_java(resource.close)()
+def is_running() -> bool:
+    """Says whether this process has a JVM that it can call."""
+    return not _forked and bool(jpype.isJVMStarted())
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pykernels import _arrays
-from pykernels._arrays import ACTIVATION_DTYPES, BFLOAT16, FLOAT_NAMES, UINT8, Array
+from pykernels._arrays import ACTIVATION_TYPES, FLOAT_TYPES, UINT8, Array
 from pykernels._codecs import decode
 from pykernels._jvm import java_class
 
@@ -37,17 +37,17 @@ class Geometry:
         return -(-self.k // self.block_size)
 
     def codes(self, values: ArrayLike) -> Array:
-        array = _arrays.dense("codes", values, [UINT8])
+        array = _arrays.dense("codes", values, ["uint8"])
         block_bytes = self.block_size * self.bits // 8
         return self._shaped("codes", array, (self.n, self.blocks, block_bytes), (self.n, self.blocks * block_bytes))
 
     def scales(self, values: ArrayLike) -> Array:
-        return self._per_block("scales", _arrays.dense("scales", values, ACTIVATION_DTYPES))
+        return self._per_block("scales", _arrays.dense("scales", values, ACTIVATION_TYPES))
 
     def zero_points(self, values: ArrayLike | None) -> Array | None:
         if values is None:
             return None
-        array = _arrays.dense("zero_points", values, (UINT8, *ACTIVATION_DTYPES))
+        array = _arrays.dense("zero_points", values, ("uint8", *ACTIVATION_TYPES))
         if array.dtype != UINT8:
             return self._per_block("float zero_points", array)
         row_bytes = -(-self.blocks * self.bits // 8)
@@ -80,7 +80,7 @@ class Geometry:
     def _per_block(self, name: str, array: Array) -> Array:
         shape = (self.n, self.blocks)
         array = self._shaped(name, array, shape, (math.prod(shape),))
-        return decode(array) if array.dtype == BFLOAT16 else array
+        return decode(array) if array.dtype.name == "bfloat16" else array
 
     def _shaped(self, name: str, array: Array, *shapes: tuple[int, ...]) -> Array:
         """Returns the array in the first of the shapes, if it has any of them."""
@@ -102,5 +102,5 @@ def java_zero_points(array: Array | None) -> Any:
 
 
 def _floats_from_java(matrix: Any) -> Array:
-    dtype = next(dtype for dtype in FLOAT_NAMES if _arrays.float_type(dtype) == matrix.type())
+    dtype = next(np.dtype(name) for name, java_name in FLOAT_TYPES.items() if java_name == matrix.type().name())
     return _arrays.copy_from_java(matrix.data(), dtype)

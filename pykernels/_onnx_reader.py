@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pykernels._arrays import FLOAT_NAMES, Array
+from pykernels._arrays import FLOAT_TYPES, Array
 from pykernels._checkpoint import TensorInfo
 from pykernels._codecs import decode
 from pykernels._nbits import BITS_OF_FORMAT
@@ -40,13 +40,10 @@ class OnnxReader:
         self._path = path.absolute()
         model = self._parse()
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
-        graphs = list(_graphs(model.graph))
-        self._stored = {name: tensor for graph in graphs for name, tensor in _constants(graph)}
-        self.tensors = {name: self._describe(name, tensor) for name, tensor in self._stored.items()}
+        self._stored: dict[str, onnx.TensorProto] = {}
         self._uses: dict[str, _Use] = {}
-        for graph in graphs:
-            for node in graph.node:
-                self._add_weight(node)
+        self.tensors: dict[str, TensorInfo] = {}
+        self._add_graph(model.graph, {"": ""})
         self.matrices: Sequence[str] = [name for name in self._uses if self.tensors[name].format is not None]
 
     def metadata(self) -> dict[str, Any]:
@@ -75,7 +72,7 @@ class OnnxReader:
         if use.nbits is not None:
             return self.weight(name, "nk").to_numpy()
         stored = self._read(use.inputs[0])
-        return decode(stored) if stored.dtype in FLOAT_NAMES else np.array(stored)
+        return decode(stored) if stored.dtype.name in FLOAT_TYPES else np.array(stored)
 
     def close(self) -> None:
         self._stored = {}
@@ -104,12 +101,28 @@ class OnnxReader:
             (bits for bits in (2, 4) if type_name.removeprefix("U").startswith((f"INT{bits}", f"FLOAT{bits}E"))), 0
         )
         nbytes = -(-math.prod(tensor.dims) * (bits or 8 * dtype.itemsize) // 8)
-        return TensorInfo(name, type_name, FLOAT_NAMES.get(dtype), tuple(tensor.dims), nbytes)
+        return TensorInfo(name, type_name, FLOAT_TYPES.get(dtype.name), tuple(tensor.dims), nbytes)
 
-    def _add_weight(self, node: onnx.NodeProto) -> None:
+    def _add_graph(self, graph: onnx.GraphProto, outer_scope: dict[str, str]) -> None:
+        """A scope maps the constants that a graph can see to our names for them, since sibling graphs may share one."""
+        scope = dict(outer_scope)
+        for local_name, tensor in _constants(graph):
+            name = local_name
+            while self._stored.setdefault(name, tensor) is not tensor and self._stored[name] != tensor:
+                name = f"{name}:{graph.name}"
+            scope[local_name] = name
+            self.tensors.setdefault(name, self._describe(name, tensor))
+        for node in graph.node:
+            self._add_weight(node, scope)
+            for attribute in node.attribute:  # such as the branches of a merged decoder
+                for nested in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                    self._add_graph(nested, scope)
+
+    def _add_weight(self, node: onnx.NodeProto, scope: dict[str, str]) -> None:
         use = _use_of(node)
-        if use is None or any(source and source not in self._stored for source in use.inputs):
+        if use is None or not all(source in scope for source in use.inputs):
             return  # not a product, or its weight is computed at run time
+        use = dataclasses.replace(use, inputs=tuple(scope[source] for source in use.inputs))
         name = use.inputs[0]
         if self._uses.get(name, use) != use:  # another node reads the same tensor differently
             name = f"{name}:{''.join(node.output)}"
@@ -158,15 +171,6 @@ class OnnxReader:
 
     def _error(self, cause: str) -> ValueError:
         return ValueError(f"{self._path}: {cause}")
-
-
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    """Yields a graph and those nested in it, such as the branches of a merged decoder."""
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            for nested in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from _graphs(nested)
 
 
 def _constants(graph: onnx.GraphProto) -> Iterator[tuple[str, onnx.TensorProto]]:

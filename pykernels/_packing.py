@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pykernels import _arrays
-from pykernels._arrays import FLOAT_NAMES, UINT8, Array
+from pykernels._arrays import FLOAT_TYPES, Array
 from pykernels._formats import java_enum
 from pykernels._jvm import calls_java, java_class
 from pykernels._nbits import Geometry, java_zero_points
@@ -37,7 +37,7 @@ def pack(
     n, k = values.shape[::-1] if transposed else values.shape
     # The transpose of a Fortran-ordered array is dense, so the other layout reads it without a copy.
     flip = values.flags.f_contiguous and not values.flags.c_contiguous
-    stored = _arrays.dense("array", values.T if flip else values, FLOAT_NAMES)
+    stored = _arrays.dense("array", values.T if flip else values, FLOAT_TYPES)
     stored_layout = java_enum("Layout", "layout", "kn" if transposed != flip else "nk")
 
     if scales is None:
@@ -108,7 +108,7 @@ def from_nbits(
 @calls_java
 def from_gguf(raw: ArrayLike, format: str, shape: tuple[int, int]) -> Weight:
     """Packs the stored bytes of an [n, k] GGUF tensor, whose ``format`` is a name such as "Q4_K"."""
-    stored = _arrays.dense("raw", raw, [UINT8])
+    stored = _arrays.dense("raw", raw, ["uint8"])
     n, k = _pair("shape", shape)
     return Weight(_java_weight().fromGguf(_arrays.segment(stored), java_enum("Format", "format", format), n, k))
 

@@ -1,18 +1,19 @@
 """A packed weight."""
 
-from typing import Any, NoReturn, Self
+from typing import Any
 
 import jpype
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pykernels import _arrays, _jvm
+from pykernels import _arrays
 from pykernels._arrays import FLOAT32, Array
 from pykernels._jvm import calls_java
 from pykernels._nbits import BITS_OF_FORMAT, Geometry, java_zero_points
+from pykernels._resource import Resource
 
 
-class Weight:
+class Weight(Resource):
     """An immutable [n, k] matrix, packed once and shared freely by threads and engines.
 
     Get one from ``pack``, ``quantize``, ``from_nbits``, ``from_gguf`` or ``load``. Its memory is freed by ``close``,
@@ -20,8 +21,7 @@ class Weight:
     """
 
     def __init__(self, java: Any, g_idx: Array | None = None) -> None:
-        self._java = java
-        _jvm.close_with(self, java)
+        super().__init__(java)
         self._shape = (int(java.n()), int(java.k()))
         self._format = str(java.format().name())
         self._nbytes = int(java.byteSize())
@@ -86,28 +86,8 @@ class Weight:
         """Returns the codes, scales and zero points (None if absent), as ONNX Runtime's MatMulNBits takes them."""
         return self._geometry("to_nbits").from_java(self._java.toNBits())
 
-    def close(self) -> None:
-        """Frees the memory now. Later use raises ``ValueError``."""
-        _jvm.close(self._java)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"Weight(shape={self._shape}, format={self._format!r}, nbytes={self._nbytes})"
-
-    # A true copy would share memory that the original frees, and an immutable value needs none.
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a Weight cannot be pickled: pack or load it in the process that uses it")
 
     def _geometry(self, method: str) -> Geometry:
         if self._format not in BITS_OF_FORMAT:

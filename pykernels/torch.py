@@ -5,9 +5,10 @@ import threading
 from collections import defaultdict
 from typing import Any, ClassVar, Self, TypeVar
 
+import ml_dtypes
 import numpy as np
 
-from pykernels._arrays import BFLOAT16, FLOAT16, FLOAT32, Array
+from pykernels._arrays import Array
 from pykernels._engine import Engine, linear
 from pykernels._packing import pack, quantize
 from pykernels._weight import Weight
@@ -23,7 +24,8 @@ __all__ = ["PackedEmbedding", "PackedLinear", "accelerate"]
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
-_NUMPY_DTYPES = {torch.float32: FLOAT32, torch.float16: FLOAT16, torch.bfloat16: BFLOAT16}
+_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+_NUMPY_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _NO_TRAINING = "a model that pykernels has accelerated is for inference only, and cannot be trained"
 
 
@@ -50,9 +52,9 @@ def accelerate(
             raise ValueError("the model is already accelerated")
         raise ValueError("the model has no nn.Linear layer to replace")
 
-    # All packing comes first, so that a failure leaves the model as it was.
-    weights = [_as_numpy(layers[0].weight) for layers in groups]
-    packed = [pack(weight) if bits is None else quantize(weight, bits, block_size) for weight in weights]
+    weights = (_as_numpy(layers[0].weight) for layers in groups)
+    # Quantizing can refuse a weight, so all of it comes first. Exact weights go one by one, or memory would double.
+    packed = map(pack, weights) if bits is None else [quantize(weight, bits, block_size) for weight in weights]
     model.eval().requires_grad_(False)
     for layers, weight in zip(groups, packed, strict=True):
         for layer in layers:
@@ -171,7 +173,7 @@ def _require_packable(name: str, layer: nn.Linear) -> None:
         raise TypeError(f"{name} has a weight that is no plain parameter: remove its pruning or quantization first")
     if weight.device.type != "cpu":
         raise ValueError(f"{name} is on {weight.device}, but pykernels runs on the CPU")
-    if weight.dtype not in _NUMPY_DTYPES:
+    if weight.dtype not in _DTYPES:
         raise TypeError(f"{name} must be float32, float16 or bfloat16, not {weight.dtype}")
 
 
@@ -180,8 +182,8 @@ def _as_numpy(tensor: torch.Tensor) -> Array:
     if tensor.requires_grad:
         tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:  # which NumPy knows only through ml_dtypes
-        return np.asarray(tensor.view(torch.int16).numpy().view(BFLOAT16))
-    if tensor.dtype not in _NUMPY_DTYPES:
+        return np.asarray(tensor.view(torch.int16).numpy().view(_NUMPY_BFLOAT16))
+    if tensor.dtype not in _DTYPES:
         raise TypeError(f"an accelerated layer takes float32, float16 or bfloat16, not {tensor.dtype}")
     return tensor.numpy()
 

@@ -75,6 +75,17 @@ def test_nested_graphs_constant_nodes_and_a_tensor_that_is_read_two_ways(tmp_pat
         assert_same_bits(checkpoint[name].to_numpy(), values)
 
 
+def test_sibling_graphs_may_give_one_name_to_different_tensors(tmp_path):
+    branches = {
+        name: graph_of([helper.make_node("MatMul", ["x", "w"], ["a"])], {"w": normal((8, 3), seed)}, (), name)
+        for seed, name in enumerate(["else_branch", "then_branch"])
+    }
+    checkpoint = pk.load(save(model_of([helper.make_node("If", ["x"], ["y"], **branches)], {}), tmp_path))
+    assert list(checkpoint) == ["w", "w:then_branch"]
+    for seed, w in enumerate(checkpoint.values()):
+        assert_same_bits(w.to_numpy(), normal((8, 3), seed).T)
+
+
 def test_it_is_a_lazy_mapping_with_other_tensors_and_metadata(tmp_path):
     model, stack = matmul_model(), normal((2, 3, 8))
     model.graph.initializer.extend(

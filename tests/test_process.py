@@ -13,14 +13,14 @@ PRODUCT = "pk.linear(np.ones(8, np.float32), pk.pack(np.ones((40, 8), np.float16
 RESIDENT_MIB = "lambda: int(open('/proc/self/statm').read().split()[1]) * __import__('mmap').PAGESIZE / 2**20"
 
 
-def test_import_starts_no_jvm_and_loads_no_extra():
+def test_import_starts_no_jvm_and_loads_no_slow_package():
     printed = python_output(f"""
         import sys, jpype
         pk.jvm_args()
-        print(jpype.isJVMStarted(), "onnx" in sys.modules, "torch" in sys.modules)
+        print(jpype.isJVMStarted(), *(name in sys.modules for name in ("ml_dtypes", "onnx", "torch")))
         print({PRODUCT}, jpype.isJVMStarted())
     """)
-    assert printed.split() == ["False", "False", "False", "8.0", "True"]
+    assert printed.split() == ["False"] * 4 + ["8.0", "True"]
 
 
 def test_threads_may_race_to_start_the_jvm_and_an_open_engine_does_not_hold_up_exit():
