@@ -125,8 +125,8 @@ final class Reference {
             MemorySegment.copy(frame.scratch, Lanes.FLOAT, Frame.PANELS, row.stored, first, count);
         }
         for (int b = 0; b < blocks; b++) {
-            if (weight.scales().startsWindow(b * block)) weight.scales().decodeWindow(frame, index / Lanes.COUNT, 1, b * block);
-            long at = weight.scales().slot(b * block) + 4L * (index % Lanes.COUNT);
+            if (weight.scales().startsWindow(b * block)) weight.scales().decodeWindow(frame, index, b * block);
+            long at = weight.scales().slot(b * block) + 4L * (index % Frame.STRIP_COLUMNS);
             row.scales[b] = frame.scratch.get(Lanes.FLOAT, at);
             row.offsets[b] = frame.scratch.get(Lanes.FLOAT, at + Frame.OFFSETS);
         }

@@ -45,7 +45,7 @@ public enum Coding {
     /** A column's length is padded to a multiple of this. */
     public int unit() {
         if (highBits > 0) return 32;
-        return bits > 8 ? 4 : 16;
+        return compareTo(U2) < 0 ? 4 : 16;
     }
 
     /** The words that so many values take, for a multiple of {@link #unit}. */

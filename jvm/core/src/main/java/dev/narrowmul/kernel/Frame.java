@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 
 /** One thread's scratch memory, and the arguments of the kernel that it is about to run. Offsets are in bytes. */
 public final class Frame {
-    /** Panels that are read side by side. Several streams stand in for the prefetch instruction that Java lacks. */
+    /** Panels that are multiplied side by side. */
     public static final int STRIP = 4;
 
     public static final int STRIP_COLUMNS = STRIP * Lanes.COUNT;
@@ -19,8 +19,6 @@ public final class Frame {
 
     /** The values of a column that gemm decodes at once: a strip of them fits the first-level cache. */
     public static final int PANEL_DEPTH = Integer.getInteger("panel", 128);
-
-    public static final long PANEL_BYTES = (PANEL_DEPTH + 1) * Lanes.BYTES;
 
     /** The blocks whose scales are decoded at once. */
     public static final int WINDOW = 32;
@@ -36,17 +34,23 @@ public final class Frame {
     // The scratch: scales from 0, then their offsets, then either panels and totals or a thin weight's rows.
     public static final long OFFSETS = (WINDOW + 1) * STRIP_BYTES;
     public static final long PANELS = 2 * OFFSETS;
-    public static final long TOTALS = PANELS + STRIP * PANEL_BYTES;
+    public static final long TOTALS = PANELS + PANEL_DEPTH * STRIP_BYTES;
 
     private static final MemorySegment ZEROS = Arena.global().allocate(MOST_ROWS * STRIP_BYTES, 64);
 
     public final MemorySegment scratch = Arena.ofAuto().allocate(PANELS + 32 * THIN_PITCH, 64);
 
-    /** Where a kernel reads panels: the first, the distance between them, and how many exist. */
+    /**
+     * Where a kernel reads: the first panel, the distances to the second and the third, the distance between a panel's
+     * words, and how many panels exist. Those past the last repeat it, so no edge kernel is needed. The swap kernel's
+     * panels are activation rows, evenly spaced.
+     */
     public MemorySegment source = scratch;
 
     public long sourceAt;
     public long sourcePitch;
+    public long pairPitch;
+    public long wordPitch;
     public int panels;
 
     /** Values to a column; records for a scale kernel, and rows for the drain. At 0 a kernel returns at once. */
@@ -86,6 +90,21 @@ public final class Frame {
         sourceAt = at;
         sourcePitch = pitch;
         panels = count;
+    }
+
+    /** Points at the decoded panels in the scratch. */
+    public void readPanels() {
+        read(scratch, PANELS, Lanes.BYTES, panels);
+        pairPitch = 2 * Lanes.BYTES;
+        wordPitch = STRIP_BYTES;
+    }
+
+    /** Moves a tile's arguments along the strip, by pairs of panels. */
+    public void movePairs(int count) {
+        sourceAt += count * pairPitch;
+        panels -= 2 * count;
+        scalesAt += 2 * count * Lanes.BYTES;
+        totalsAt += 2 * count * Lanes.BYTES;
     }
 
     public void clear(long at, long bytes) {

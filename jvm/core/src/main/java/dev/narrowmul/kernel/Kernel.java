@@ -13,7 +13,10 @@ public final class Kernel {
     /** Told the name of each kernel that runs, so that tests can see the route taken. */
     static Consumer<String> observer;
 
-    public static final Kernel DRAIN = named("Drain");
+    public static final Kernel DRAIN = named(Frame.STRIP, "Drain");
+
+    /** The panels that one run covers. */
+    public final int panels;
 
     private final String name;
     // Races on these two are harmless: the code has no state, and the count need not be exact.
@@ -28,32 +31,33 @@ public final class Kernel {
         }
     }
 
-    private Kernel(String name) {
+    private Kernel(String name, int panels) {
+        this.panels = panels;
         this.name = name;
     }
 
-    public static Kernel tile(Coding coding, Finish finish, int rows) {
-        return named("Tile", coding.name(), finish.name(), shape(rows, Lanes.tilePanels(rows)));
+    public static Kernel tile(Coding coding, Finish finish, int rows, int panels) {
+        return named(panels, "Tile", coding.name(), finish.name(), shape(rows, panels));
     }
 
     public static Kernel integerTile(Coding coding, Finish finish) {
-        return named("IntegerTile", coding.name(), finish.name(), shape(1, Frame.STRIP));
+        return named(Frame.STRIP, "IntegerTile", coding.name(), finish.name(), shape(1, Frame.STRIP));
     }
 
     public static Kernel decode(Coding coding, int panels) {
-        return named("Decode", coding.name(), Integer.toString(panels));
+        return named(panels, "Decode", coding.name(), Integer.toString(panels));
     }
 
-    public static Kernel scales(ScaleRecord record) {
-        return named("Scales", record.name());
+    public static Kernel scales(ScaleRecord record, int output) {
+        return named(Frame.STRIP, "Scales", record.name(), Integer.toString(output));
     }
 
     public static Kernel dequantize(Finish finish) {
-        return named("Dequantize", finish.name());
+        return named(1, "Dequantize", finish.name());
     }
 
     public static Kernel dot(int rows, int columns, boolean onHeap) {
-        return named("Dot", Integer.toString(Lanes.COUNT), shape(rows, columns), onHeap ? "HEAP" : "NATIVE");
+        return named(1, "Dot", Integer.toString(Lanes.COUNT), shape(rows, columns), onHeap ? "HEAP" : "NATIVE");
     }
 
     /** A tile decodes value {@code j} times {@code 2^exponents[j % 4]}, and needs its activations divided to match. */
@@ -86,7 +90,7 @@ public final class Kernel {
         return String.join("x", Integer.toString(rows), Integer.toString(columns));
     }
 
-    private static Kernel named(String... parts) {
-        return BY_NAME.computeIfAbsent(String.join("_", parts), Kernel::new);
+    private static Kernel named(int panels, String... parts) {
+        return BY_NAME.computeIfAbsent(String.join("_", parts), name -> new Kernel(name, panels));
     }
 }

@@ -9,17 +9,34 @@ public final class Lanes {
     public static final int COUNT = VECTORS ? Platform.CURRENT.vectorBits() / Float.SIZE : 1;
     public static final long BYTES = (long) COUNT * Float.BYTES;
 
-    /** The most activation rows in a tile. */
+    /** The most activation rows in a gemm tile. */
     public static final int TILE_ROWS = VECTORS ? 6 : 3;
+
+    private static final boolean MANY_REGISTERS = Platform.CURRENT.registers() == 32;
 
     public static final ValueLayout.OfInt INT = ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
     public static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
 
     private Lanes() {}
 
-    /** The panels that a tile of so many rows covers: a strip, or half of one where registers are few. */
+    /** The panels that a gemm tile covers: a strip, or half of one where registers are few. */
     public static int tilePanels(int rows) {
-        return VECTORS && rows > 2 && Platform.CURRENT.registers() < 32 ? Frame.STRIP / 2 : Frame.STRIP;
+        return !VECTORS || MANY_REGISTERS || rows <= 2 ? Frame.STRIP : Frame.STRIP / 2;
+    }
+
+    /** The most activation rows in a gemv tile. */
+    public static int fusedRows(Coding coding) {
+        return MANY_REGISTERS && coding.bits >= 16 ? 8 : TILE_ROWS;
+    }
+
+    /** The panels that a gemv tile covers. Decoding takes registers too, and a long decoder soon fills a method. */
+    public static int fusedPanels(Coding coding, int rows) {
+        boolean shortDecoder = switch (coding) {
+            case F32, BF16, F16_SMALL -> true;
+            case U2, U4, U8 -> Boolean.getBoolean("q4");
+            default -> false;
+        };
+        return !VECTORS || rows <= (MANY_REGISTERS && shortDecoder ? 4 : 2) ? Frame.STRIP : Frame.STRIP / 2;
     }
 
     /** The weight rows in a swap tile. An output takes {@code 32 / COUNT} registers. */

@@ -4,6 +4,7 @@ import jdk.incubator.vector.ByteVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.ShortVector;
+import jdk.incubator.vector.Vector;
 import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorShuffle;
 import jdk.incubator.vector.VectorSpecies;
@@ -23,6 +24,11 @@ final class Vectors {
     private static final VectorSpecies<Byte> BYTES = SHAPE.withLanes(byte.class);
     private static final FloatVector ANY_FLOATS = FloatVector.zero(FLOATS);
     private static final IntVector ANY_INTS = IntVector.zero(INTS);
+
+    static final Class<? extends Vector<Float>> FLOAT_CLASS = FLOATS.vectorType();
+    static final Class<? extends Vector<Integer>> INT_CLASS = INTS.vectorType();
+    static final Class<? extends Vector<Short>> SHORT_CLASS = SHAPE.withLanes(short.class).vectorType();
+    static final Class<? extends Vector<Byte>> BYTE_CLASS = BYTES.vectorType();
 
     static final VectorShuffle<Float> DOWN_1 = down(1);
     static final VectorShuffle<Float> DOWN_2 = down(2);

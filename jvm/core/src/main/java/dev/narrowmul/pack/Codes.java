@@ -1,6 +1,7 @@
 package dev.narrowmul.pack;
 
 import dev.narrowmul.kernel.Coding;
+import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Lanes;
 
 /**
@@ -28,7 +29,7 @@ public record Codes(Coding coding, Plane plane) {
     private static Plane wide(Rows rows, int n, long length, Coding coding) {
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(length, coding.unit()));
-        return Plane.of(n, words, (int) coding.words(rows.run()), (row, first, count) -> {
+        return Plane.of(n, words, interleaved(coding), (int) coding.words(rows.run()), (row, first, count) -> {
             int values = count * 32 / coding.bits;
             rows.read(row, first * 32 / coding.bits, values, elements);
             return coding.encode(elements, values) ? elements : null;
@@ -39,7 +40,7 @@ public record Codes(Coding coding, Plane plane) {
         int[] run = new int[rows.run()];
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(roundUp(length, 32), coding.unit() * Lanes.COUNT) / Lanes.COUNT);
-        return Plane.of(n * Lanes.COUNT, words, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
+        return Plane.of(n * Lanes.COUNT, words, 1, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
             int values = count * 32 / coding.bits;
             int lane = column % Lanes.COUNT;
             if (lane == 0) rows.read(column / Lanes.COUNT, first * 32 / coding.bits * Lanes.COUNT, values * Lanes.COUNT, run);
@@ -52,8 +53,16 @@ public record Codes(Coding coding, Plane plane) {
         return Math.ceilDiv(value, unit) * unit;
     }
 
-    /** The offset of a value of a column. It must start a unit. */
-    public long offset(int panel, int value) {
-        return panel * plane.pitch + coding.words(value) * Lanes.BYTES;
+    /** Points a frame at a value, which must start a unit, of the columns from a panel on. */
+    public void point(Frame frame, int panel, int value) {
+        plane.point(frame, panel, coding.words(value));
+    }
+
+    /**
+     * Java has no prefetch instruction, so the layout has to suit the hardware's. It follows one stream best while a
+     * kernel is busy decoding. Wide values leave it idle: two streams then read faster, and a half-strip tile has its own.
+     */
+    private static int interleaved(Coding coding) {
+        return coding.bits >= 16 ? Frame.STRIP / 2 : Frame.STRIP;
     }
 }

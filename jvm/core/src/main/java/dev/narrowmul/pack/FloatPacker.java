@@ -7,6 +7,7 @@ import dev.narrowmul.Matrix;
 import dev.narrowmul.codec.Converter;
 import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Finish;
+import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.kernel.ScaleRecord;
 
@@ -48,7 +49,7 @@ public final class FloatPacker {
 
     private static Scales.Stream stream(Matrix scales, int n, long blockRows) {
         int panels = Math.max(1, Math.ceilDiv(n, Lanes.COUNT));
-        int sharing = blockRows >= n ? panels : blockRows % Lanes.COUNT == 0 ? (int) blockRows / Lanes.COUNT : 1;
+        int sharing = blockRows >= n ? panels : blockRows % Frame.STRIP_COLUMNS == 0 ? (int) blockRows / Lanes.COUNT : 1;
         int columns = sharing == 1 ? n : Math.ceilDiv(panels, sharing) * Lanes.COUNT;
         Converter converter = new Converter();
         float[] floats = new float[Rows.RUN];

@@ -13,7 +13,7 @@ public final class Kernels {
     private static final Map<Integer, Kernels> KNOWN = new ConcurrentHashMap<>();
 
     /** Tiles over the packed codes and over a decoded panel, indexed by their rows. */
-    public final Kernel[] fused = new Kernel[Lanes.TILE_ROWS + 1];
+    public final Kernel[] fused;
 
     public final Kernel[] overPanel = new Kernel[Lanes.TILE_ROWS + 1];
 
@@ -31,10 +31,9 @@ public final class Kernels {
     public final float[] losses;
 
     private Kernels(Coding coding, Finish finish) {
-        for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++) {
-            fused[rows] = Kernel.tile(coding, finish, rows);
-            overPanel[rows] = Kernel.tile(Coding.F32, finish, rows);
-        }
+        for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++) overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
+        fused = new Kernel[Lanes.fusedRows(coding) + 1];
+        for (int rows = 1; rows < fused.length; rows++) fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
         integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4) ? Kernel.integerTile(coding, finish) : null;
         decodeStrip = Kernel.decode(coding, Frame.STRIP);
         decodePanel = Kernel.decode(coding, 1);

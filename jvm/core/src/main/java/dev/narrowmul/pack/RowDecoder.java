@@ -11,13 +11,13 @@ public final class RowDecoder {
     public static void codes(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
         Codes codes = weight.codes();
         if (weight.isThin()) {
-            frame.read(codes.plane().words, codes.offset(row, first / Lanes.COUNT), 0, 1);
+            codes.point(frame, row, first / Lanes.COUNT);
             frame.depth = Math.ceilDiv(count, 4 * Lanes.COUNT) * 4;
             frame.targetAt = targetAt;
             weight.kernels().decodePanel.run(frame);
             return;
         }
-        frame.read(codes.plane().words, codes.offset(row / Lanes.COUNT, first), 0, 1);
+        codes.point(frame, row / Lanes.COUNT, first);
         frame.depth = Math.ceilDiv(count, 4) * 4;
         frame.targetAt = targetAt + Frame.THIN_PITCH;
         weight.kernels().decodePanel.run(frame);
@@ -27,12 +27,12 @@ public final class RowDecoder {
         }
     }
 
-    /** Scales the values that {@link #codes} wrote. The row is the given column of the decoded window. */
-    public static void scale(Packed weight, int column, int first, int count, Frame frame, long targetAt) {
+    /** Scales the values that {@link #codes} wrote. Their window must have been decoded. */
+    public static void scale(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
         if (weight.kernels().dequantize == null) return;
         frame.targetAt = targetAt;
         frame.depth = (int) Codes.roundUp(count, Lanes.COUNT);
-        frame.scalesAt = weight.scales().slot(first) + 4L * column;
+        frame.scalesAt = weight.scales().slot(first) + 4L * (row % Frame.STRIP_COLUMNS);
         frame.blockShift = weight.scales().blockShift();
         frame.center = weight.scales().center();
         weight.kernels().dequantize.run(frame);

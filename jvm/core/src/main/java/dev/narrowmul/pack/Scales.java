@@ -24,17 +24,20 @@ public record Scales(Finish finish, int block, float center, Stream... streams) 
     /**
      * Scale records, a column of the plane to each row of the weight, in a thin weight too.
      *
-     * @param sharing how many consecutive panels of the weight use one panel of the plane
+     * @param kernels one for the scales or zero points, and another if the records hold minimums too
+     * @param sharing 1, or how many consecutive panels of the weight, whole strips of them, use one panel of the plane
      */
-    public record Stream(ScaleRecord record, Kernel kernel, Plane plane, int sharing) {
+    public record Stream(ScaleRecord record, Kernel[] kernels, Plane plane, int sharing) {
         static Stream pack(ScaleRecord record, int columns, long blocks, int sharing, Rows words) {
             int[] buffer = new int[Rows.RUN];
             long length = Math.ceilDiv(blocks, record.blocks) * (record.bytes / 4);
-            Plane plane = Plane.of(columns, length, 320, (column, first, count) -> {
+            Plane plane = Plane.of(columns, length, sharing == 1 ? Frame.STRIP : 1, 320, (column, first, count) -> {
                 words.read(column, first * 4, count * 4, buffer);
                 return buffer;
             });
-            return new Stream(record, Kernel.scales(record), plane, sharing);
+            Kernel[] kernels = new Kernel[record.outputs];
+            for (int output = 0; output < kernels.length; output++) kernels[output] = Kernel.scales(record, output);
+            return new Stream(record, kernels, plane, sharing);
         }
     }
 
@@ -60,26 +63,27 @@ public record Scales(Finish finish, int block, float center, Stream... streams) 
         return (value >> blockShift() & Frame.WINDOW - 1) * Frame.STRIP_BYTES;
     }
 
-    /** Decodes the window of blocks that holds value {@code first}, for some panels, into the scratch. */
-    public void decodeWindow(Frame frame, int firstPanel, int panels, int first) {
+    /** Decodes the window of blocks that holds value {@code first}, for the strip that holds a row, into the scratch. */
+    public void decodeWindow(Frame frame, int row, int first) {
         int firstBlock = first >> blockShift() & -Frame.WINDOW;
-        for (int s = 0; s < streams.length; s++) {
-            Stream stream = streams[s];
-            Plane plane = stream.plane;
-            long recordBytes = stream.record.bytes * (long) Lanes.COUNT;
-            long at = firstBlock / stream.record.blocks * recordBytes;
-            frame.depth = (int) Math.min(Frame.WINDOW / stream.record.blocks, (plane.pitch - at) / recordBytes);
-            for (int p = 0; p < panels; p++) {
-                frame.read(plane.words, (firstPanel + p) / stream.sharing * plane.pitch + at, 0, 1);
-                frame.targetAt = s * Frame.OFFSETS + p * Lanes.BYTES;
-                stream.kernel.run(frame);
+        frame.targetAt = 0;
+        for (Stream stream : streams) {
+            int words = stream.record.bytes / 4;
+            int firstRecord = firstBlock / stream.record.blocks;
+            long left = stream.plane.wordsPerColumn() / words - firstRecord;
+            frame.depth = (int) Math.min(Frame.WINDOW / stream.record.blocks, left);
+            stream.plane.point(frame, row / Frame.STRIP_COLUMNS * Frame.STRIP / stream.sharing, (long) firstRecord * words);
+            if (stream.sharing > 1) frame.panels = 1;
+            for (Kernel kernel : stream.kernels) {
+                kernel.run(frame);
+                frame.targetAt += Frame.OFFSETS;
             }
         }
     }
 
     long byteSize() {
         long bytes = 0;
-        for (Stream stream : streams) bytes += stream.plane.words.byteSize();
+        for (Stream stream : streams) bytes += stream.plane.byteSize();
         return bytes;
     }
 

@@ -65,8 +65,8 @@ public final class Unpacker {
             int count = Math.min(Codes.THIN_PIECE, stored - first);
             RowDecoder.codes(weight, row, first, count, frame, Frame.PANELS);
             if (scaled) {
-                if (weight.scales().startsWindow(first)) weight.scales().decodeWindow(frame, row / Lanes.COUNT, 1, first);
-                RowDecoder.scale(weight, row % Lanes.COUNT, first, count, frame, Frame.PANELS);
+                if (weight.scales().startsWindow(first)) weight.scales().decodeWindow(frame, row, first);
+                RowDecoder.scale(weight, row, first, count, frame, Frame.PANELS);
             }
             if (regrouping == null) {
                 MemorySegment.copy(frame.scratch, Lanes.FLOAT, Frame.PANELS, values, first, count);

@@ -62,17 +62,16 @@ final class ThinDriver {
     private static void decode(Packed weight, int column, int columns, int first, int count, Frame frame) {
         int length = Math.min(count, weight.length() - first);
         for (int from = column; from < column + columns; ) {
-            int firstPanel = from / Lanes.COUNT;
-            int to = Math.min(column + columns, firstPanel * Lanes.COUNT + Frame.STRIP_COLUMNS);
+            int to = Math.min(column + columns, (from | Frame.STRIP_COLUMNS - 1) + 1);
             for (int done = 0; done < length; done += Codes.THIN_PIECE) {
                 int size = Math.min(Codes.THIN_PIECE, length - done);
                 if (done == 0 || weight.scales().startsWindow(first + done)) {
-                    weight.scales().decodeWindow(frame, firstPanel, Math.ceilDiv(to, Lanes.COUNT) - firstPanel, first + done);
+                    weight.scales().decodeWindow(frame, from, first + done);
                 }
                 for (int c = from; c < to; c++) {
                     long at = Frame.PANELS + (c - column) * Frame.THIN_PITCH + 4L * done;
                     RowDecoder.codes(weight, c, first + done, size, frame, at);
-                    RowDecoder.scale(weight, c - firstPanel * Lanes.COUNT, first + done, size, frame, at);
+                    RowDecoder.scale(weight, c, first + done, size, frame, at);
                 }
             }
             from = to;

@@ -80,7 +80,7 @@ final class Body {
     }
 
     void store(String value, String segment, String offset) {
-        if (vector) line("%s.intoMemorySegment(%s, %s, %s);", value, segment, offset, ORDER);
+        if (vector) line("%s.intoMemorySegment(%s, %s, %s);", exact(value, "FLOAT"), segment, offset, ORDER);
         else line("%s.set(Lanes.FLOAT, %s, %s);", segment, offset, value);
     }
 
@@ -91,7 +91,7 @@ final class Body {
     }
 
     void storeArray(String value, String array, String index) {
-        if (vector) line("%s.intoArray(%s, %s);", value, array, index);
+        if (vector) line("((FloatVector) %s).intoArray(%s, %s);", exact(value, "FLOAT"), array, index);
         else line("%s[%s] = %s;", array, index, value);
     }
 
@@ -155,31 +155,31 @@ final class Body {
     /** Shifts left, or logically right for a negative count. */
     String shift(String a, int left) {
         if (left < 0) return shiftRight(a, Integer.toString(-left));
-        return left == 0 ? a : ints(lanewise("LSHL", a, left), a + " << " + left);
+        return left == 0 ? a : ints(byScalar("LSHL", a, left), a + " << " + left);
     }
 
     String shiftRight(String a, String count) {
-        return count.equals("0") ? a : ints(lanewise("LSHR", a, count), "%s >>> (%s)".formatted(a, count));
+        return count.equals("0") ? a : ints(byScalar("LSHR", a, count), "%s >>> (%s)".formatted(a, count));
     }
 
     String shiftRightSigned(String a, int count) {
-        return ints(lanewise("ASHR", a, count), a + " >> " + count);
+        return ints(byScalar("ASHR", a, count), a + " >> " + count);
     }
 
     String rotateRight(String a, String count) {
-        return ints(lanewise("ROR", a, count), "Integer.rotateRight(%s, %s)".formatted(a, count));
+        return ints(byScalar("ROR", a, count), "Integer.rotateRight(%s, %s)".formatted(a, count));
     }
 
     String toFloats(String a) {
-        return floats("(FloatVector) %s.convert(I2F, 0)".formatted(a), "(float) " + a);
+        return floats("(FloatVector) %s.convert(I2F, 0)".formatted(exact(a, "INT")), "(float) " + a);
     }
 
     String asFloats(String a) {
-        return floats(a + ".reinterpretAsFloats()", "Float.intBitsToFloat(%s)".formatted(a));
+        return floats(exact(a, "INT") + ".reinterpretAsFloats()", "Float.intBitsToFloat(%s)".formatted(a));
     }
 
     String asInts(String a) {
-        return ints(a + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
+        return ints(exact(a, "FLOAT") + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
     }
 
     /** Replaces each byte, which must be under 16, by its entry in one of the core's {@code Codebooks}. */
@@ -187,7 +187,20 @@ final class Body {
         String table = "Codebooks." + codebook;
         if (!vector) return let("int", "Codebooks.lookUp(%s, %s)", table, a);
         String entries = let("ByteVector", "ByteVector.fromArray(%s, %s, 0)", species("bytes"), table);
-        return let("IntVector", "%s.reinterpretAsBytes().selectFrom(%s).reinterpretAsInts()", a, entries);
+        String found = let("ByteVector", "%s.reinterpretAsBytes().selectFrom(%s)", exact(a, "INT"), entries);
+        return let("IntVector", "%s.reinterpretAsInts()", exact(found, "BYTE"));
+    }
+
+    /**
+     * Casts a vector to its exact class, for a method that dispatches again inside the JDK. In a large kernel C2 would
+     * resolve that call from a profile that all lane types share, and box.
+     */
+    String exact(String value, String laneType) {
+        return "Vectors.%s_CLASS.cast(%s)".formatted(laneType, value);
+    }
+
+    private String byScalar(String operator, String a, Object count) {
+        return lanewise(operator, "((IntVector) %s)".formatted(exact(a, "INT")), count);
     }
 
     private String species(String name) {

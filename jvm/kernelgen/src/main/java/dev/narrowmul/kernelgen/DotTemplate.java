@@ -19,7 +19,7 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         if (onHeap) body.line("float[] x = frame.x;");
         else body.nativeSegment("source");
         body.nativeSegment("scratch");
-        String[] x = Template.panelOffsets(body, rows);
+        String[] x = Template.offsets(body, rows, "frame.sourceAt", "frame.sourcePitch", "frame.panels");
         String[] w = Template.offsets(body, columns, "frame.targetAt", "Frame.THIN_PITCH", "frame.columns");
         String[][][] sums = new String[rows][columns][slices];
         for (String[][] row : sums) {

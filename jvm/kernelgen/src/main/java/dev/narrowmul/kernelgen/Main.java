@@ -59,6 +59,7 @@ public final class Main {
         for (boolean vector : new boolean[] {true, false}) {
             for (Template template : templates(vector)) {
                 String name = (vector ? "Vector" : "Scalar") + template.name();
+                if (!name.matches(System.getProperty("only", ".*"))) continue;
                 Body body = new Body(vector);
                 template.write(body);
                 String source = KERNEL.formatted(vector ? VECTOR_IMPORTS : "", name, body.text(), template.members());
@@ -77,8 +78,8 @@ public final class Main {
             all.add(new DecodeTemplate(coding, 1));
             all.add(new DecodeTemplate(coding, STRIP));
             for (Finish finish : coding.finishes()) {
-                for (int rows = 1; rows <= (vector ? 6 : 3); rows++) {
-                    all.add(new TileTemplate(coding, finish, rows, STRIP, false));
+                for (int rows = 1; rows <= (vector ? 8 : 3); rows++) {
+                    if (!vector || rows <= 2 || coding == Coding.F32 && rows <= 6 || (coding.leastStep() == 2 || coding instanceof Coding.Codes) && rows <= 4) all.add(new TileTemplate(coding, finish, rows, STRIP, false));
                     if (vector && rows > 2) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
                 }
                 if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
@@ -86,7 +87,9 @@ public final class Main {
                 }
             }
         }
-        for (ScaleRecord record : ScaleRecord.values()) all.add(new ScaleTemplate(record));
+        for (ScaleRecord record : ScaleRecord.values()) {
+            for (int output = 0; output < record.outputs.length; output++) all.add(new ScaleTemplate(record, output));
+        }
         for (Finish finish : Finish.values()) {
             if (finish != Finish.PLAIN) all.add(new DequantizeTemplate(finish));
         }

@@ -29,6 +29,6 @@ record Step(Body body, int size, String panelAt) {
 
     // The mask hides the stride from C2, whose set-up for hoisting long range checks costs more than the checks.
     private String offset(String index) {
-        return panelAt + " + " + body.let("long", "((%s) & 0xFFFFF) * Lanes.BYTES", index);
+        return panelAt + " + " + body.let("long", "((%s) & 0xFFFFF) * wordPitch", index);
     }
 }

@@ -12,7 +12,7 @@ interface Template {
         return "";
     }
 
-    /** Declares the offsets of {@code count} panels or rows. Those past the last repeat it, so no edge kernel is needed. */
+    /** Declares the offsets of {@code count} rows. Those past the last repeat it, so no edge kernel is needed. */
     static String[] offsets(Body body, int count, String first, String pitch, String available) {
         String[] offsets = new String[count];
         for (int v = 0; v < count; v++) {
@@ -21,7 +21,17 @@ interface Template {
         return offsets;
     }
 
+    /** Declares {@code wordPitch} and the offsets of {@code count} panels. */
     static String[] panelOffsets(Body body, int count) {
-        return offsets(body, count, "frame.sourceAt", "frame.sourcePitch", "frame.panels");
+        body.line("long wordPitch = frame.wordPitch;");
+        String[] offsets = new String[count];
+        for (int v = 0; v < count; v++) offsets[v] = panelOffset(body, Integer.toString(v));
+        return offsets;
+    }
+
+    static String panelOffset(Body body, String panel) {
+        if (panel.equals("0")) return body.let("long", "frame.sourceAt");
+        String p = body.let("int", "Math.min(%s, frame.panels - 1)", panel);
+        return body.let("long", "frame.sourceAt + (%s >> 1) * frame.pairPitch + (%s & 1) * frame.sourcePitch", p, p);
     }
 }

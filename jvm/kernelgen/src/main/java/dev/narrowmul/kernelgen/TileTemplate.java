@@ -56,9 +56,9 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
 
     private int stepSize(Body body) {
         if (integerLanes) return 16;
-        if (rows > 2 || !body.isVector()) return coding.leastStep();
-        boolean shortCodes = finish.isQuantized() && coding != Coding.F32 && rows == 1;
-        return shortCodes ? (coding instanceof Coding.Codes codes && codes.bits() == 2 ? 16 : 8) : 4;
+        if (!body.isVector() || rows * vectors > 16) return coding.leastStep();
+        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 8 && vectors == 4) return 4;
+        return rows == 1 && codes.bits() == 2 ? 16 : 8;
     }
 
     private void floatStep(Body body, int size, String[] panels, String[][] sums) {
@@ -66,7 +66,8 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             String[] values = new String[vectors];
             for (int v = 0; v < vectors; v++) values[v] = coding.value(new Step(body, size, panels[v]), j);
             // The mask keeps this range check in the loop, where it stops C2 from decoding far ahead and spilling.
-            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j);
+            int every = rows == 1 ? 1 : 2;
+            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j / every * every) + " + " + j % every;
             for (int r = 0; r < rows; r++) {
                 String activation = body.splat(activation(at, r));
                 for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.fma(values[v], activation, sums[r][v]));
@@ -89,14 +90,14 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
                 fields[v] = body.and(shifted, 0x00010001 * ((1 << codes.bits()) - 1));
             }
             String both = body.splatInt("frame.pairs[(xAt + i * %d + %d) & Integer.MAX_VALUE]".formatted(size, pair));
-            String factors = body.let("ShortVector", "%s.reinterpretAsShorts()", both);
+            String factors = body.let("ShortVector", "%s.reinterpretAsShorts()", body.exact(both, "INT"));
             for (int v = 0; v < vectors; v++) {
-                String product = body.let("ShortVector", "%s.reinterpretAsShorts().lanewise(MUL, %s)", fields[v], factors);
+                String product = body.let("ShortVector", "%s.reinterpretAsShorts().lanewise(MUL, %s)", body.exact(fields[v], "INT"), factors);
                 partial[v] = pair == 0 ? product : body.let("ShortVector", "%s.lanewise(ADD, %s)", product, partial[v]);
             }
         }
         for (int v = 0; v < vectors; v++) {
-            String halves = body.asInts(partial[v]);
+            String halves = body.let("IntVector", "%s.reinterpretAsInts()", body.exact(partial[v], "SHORT"));
             String sum = body.shiftRightSigned(body.addInts(halves, body.shift(halves, 16)), 16);
             body.assign(sums[v], body.add(body.toFloats(sum), sums[v]));
         }
