@@ -16,7 +16,7 @@ from bench.lab import Lab
 from bench.libraries import narrowmul
 from bench.selection import Selection
 from bench.suites.products import SQUARE
-from pykernels.cli.timing import Stopwatch
+from pykernels.cli.timing import Stopwatch, await_idle, run_until_compiled
 from pykernels.cli.weights import FLOAT_TYPES, FORMATS, Shape, random_activations, random_weight
 
 _CODEC_VALUES = 16 << 20
@@ -26,6 +26,7 @@ _TINY = Shape(32, 32)
 def _seconds(call: Callable[[], object], warm_up: float = 0.1) -> float:
     stopwatch = Stopwatch([call])
     stopwatch.sample(warm_up)
+    await_idle()
     return statistics.median(stopwatch.sample(0.02) for _ in range(3))
 
 
@@ -39,6 +40,7 @@ def _codec_speedups(format_name: str) -> dict[str, float]:
     }
     for name, (theirs, ours) in pairs.items():
         np.testing.assert_array_equal(ours().view(np.uint8), theirs().view(np.uint8), err_msg=name)
+        run_until_compiled(Stopwatch([ours]))
     return {name: _seconds(theirs, 0) / _seconds(ours, 0.3) for name, (theirs, ours) in pairs.items()}
 
 
@@ -46,7 +48,8 @@ def _half_decoder_rates() -> dict[str, float]:
     halves = random_activations(1, 8192).astype(np.float16).ravel()
     rates = {}
     for name, (decode, floats) in narrowmul.half_decoders(halves, repeats := 100).items():
-        rates[name] = repeats * len(halves) / _seconds(decode, 0.4)
+        run_until_compiled(Stopwatch([decode]))
+        rates[name] = repeats * len(halves) / _seconds(decode)
         np.testing.assert_array_equal(floats, halves.astype(np.float32), err_msg=name)
     return rates
 
@@ -63,6 +66,7 @@ def _packing_rate(format_name: str) -> float:
     stored = random_weight(format_name, SQUARE)
     stopwatch = Stopwatch([lambda: stored.pack().close()])
     stopwatch.sample(0.1)
+    await_idle()
     times = timeit.repeat(partial(stopwatch.sample, 0), timer=time.process_time, number=1, repeat=5)
     return stored.nbytes / statistics.median(times)
 

@@ -80,8 +80,8 @@ def warm_up(product: Stopwatch, engine: pk.Engine, format_name: str, n: int, m: 
     # A small weight goes first, since a large one takes seconds a call until its kernels are compiled.
     stored = random_weight(format_name, Shape(512, min(n, 256)))
     with stored.pack() as small:
-        _run_until_compiled(narrowmul_product(engine, [small], random_activations(min(m, 64), stored.k)))
-    if not _run_until_compiled(product):
+        run_until_compiled(narrowmul_product(engine, [small], random_activations(min(m, 64), stored.k)))
+    if not run_until_compiled(product):
         print(f"narrowmul: {format_name} at m={m} is timed before the JIT has compiled it fully", file=sys.stderr)
     await_idle()
 
@@ -96,7 +96,7 @@ def await_idle() -> None:
             return
 
 
-def _run_until_compiled(product: Stopwatch) -> bool:
+def run_until_compiled(product: Stopwatch) -> bool:
     """Vector API code boxes its vectors until it is compiled. Its time says nothing: that is steady meanwhile."""
     threads = java_class("java.lang.management.ManagementFactory").getThreadMXBean()
     deadline = perf_counter() + _COMPILER_SECONDS
