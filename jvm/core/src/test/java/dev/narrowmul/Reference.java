@@ -66,13 +66,16 @@ final class Reference {
     }
 
     private static float sum(float[] x, int from, int to) {
-        float sum = 0;
-        for (int i = from; i < to; i += 16) sum += pairwise(x, i, 16);
-        return sum;
+        float[] partial = new float[16];
+        for (int i = from; i < to; i++) partial[i % 16] += x[i];
+        return fold(partial);
     }
 
-    private static float pairwise(float[] x, int from, int count) {
-        return count == 1 ? x[from] : pairwise(x, from, count / 2) + pairwise(x, from + count / 2, count / 2);
+    private static float fold(float[] partial) {
+        for (int half = partial.length / 2; half > 0; half /= 2) {
+            for (int i = 0; i < half; i++) partial[i] += partial[i + half];
+        }
+        return partial[0];
     }
 
     private float thin(Input input, float[] w) {
@@ -82,10 +85,7 @@ final class Reference {
             for (int i = from; i < Math.min(from + 2048, w.length); i++) {
                 partial[i % 32] = Math.fma(w[i], input.values[i] * input.units[i / block], partial[i % 32]);
             }
-            for (int half = 16; half > 0; half /= 2) {
-                for (int i = 0; i < half; i++) partial[i] += partial[i + half];
-            }
-            total += partial[0];
+            total += fold(partial);
         }
         return total;
     }

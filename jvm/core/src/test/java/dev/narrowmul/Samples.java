@@ -41,6 +41,11 @@ final class Samples {
         return all().stream().filter(kind -> kind.name.equals(name)).findFirst().orElseThrow();
     }
 
+    /** The modes that differ for a weight. */
+    static List<Compute> modes(Weight w) {
+        return w.format().floatType().isPresent() ? List.of(Compute.FP32) : List.of(Compute.values());
+    }
+
     static float[] gaussian(int count, Random random) {
         float[] values = new float[count];
         for (int i = 0; i < count; i++) values[i] = (float) random.nextGaussian();

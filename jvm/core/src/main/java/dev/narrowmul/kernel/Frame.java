@@ -12,16 +12,24 @@ public final class Frame {
     public static final long STRIP_BYTES = STRIP * Lanes.BYTES;
 
     /** Staged activations lie in chunks of k. A row of a chunk is its values, its groups' sums, then their units. */
-    public static final int CHUNK = Integer.getInteger("chunk", 256);
+    public static final int CHUNK = 256;
 
+    public static final int CHUNK_SHIFT = Integer.numberOfTrailingZeros(CHUNK);
     public static final int UNITS = CHUNK / 16;
     public static final int PITCH = CHUNK + 2 * UNITS;
 
     /** The values of a column that gemm decodes at once: a strip of them fits the first-level cache. */
-    public static final int PANEL_DEPTH = Integer.getInteger("panel", 128);
+    public static final int PANEL_DEPTH = 128;
+
+    public static final long PANEL_PITCH = PANEL_DEPTH * Lanes.BYTES;
+
+    /** The bytes that a chunk of a panel takes, for each bit of a value. */
+    public static final int REACH = CHUNK * Lanes.COUNT / 8;
 
     /** The blocks whose scales are decoded at once. */
     public static final int WINDOW = 32;
+
+    public static final int LOSSES = 16;
 
     /** The most activation rows in a task. */
     public static final int MOST_ROWS = 384;
@@ -38,19 +46,16 @@ public final class Frame {
 
     private static final MemorySegment ZEROS = Arena.global().allocate(MOST_ROWS * STRIP_BYTES, 64);
 
-    public final MemorySegment scratch = Arena.ofAuto().allocate(PANELS + 32 * THIN_PITCH, 64);
+    public final MemorySegment scratch = Arena.ofAuto().allocate(PANELS + 33 * THIN_PITCH, 64);
 
     /**
-     * Where a kernel reads: the first panel, the distances to the second and the third, the distance between a panel's
-     * words, and how many panels exist. Those past the last repeat it, so no edge kernel is needed. The swap kernel's
-     * panels are activation rows, evenly spaced.
+     * Where a kernel reads: the first panel, the distance to the next, and how many exist. Those past the last repeat it,
+     * so no edge kernel is needed. The swap kernel's panels are activation rows.
      */
     public MemorySegment source = scratch;
 
     public long sourceAt;
     public long sourcePitch;
-    public long pairPitch;
-    public long wordPitch;
     public int panels;
 
     /** Values to a column; records for a scale kernel, and rows for the drain. At 0 a kernel returns at once. */
@@ -77,6 +82,12 @@ public final class Frame {
 
     public int[] pairs;
 
+    /** What a staging kernel writes: each group's sum, each block's unit, or the staged values. */
+    public float[] out;
+
+    /** A vector of gains, then from {@link #LOSSES} their reciprocals. */
+    public float[] gains;
+
     /** A thin weight's rows from {@code targetAt} on. */
     public int columns;
 
@@ -94,14 +105,12 @@ public final class Frame {
 
     /** Points at the decoded panels in the scratch. */
     public void readPanels() {
-        read(scratch, PANELS, Lanes.BYTES, panels);
-        pairPitch = 2 * Lanes.BYTES;
-        wordPitch = STRIP_BYTES;
+        read(scratch, PANELS, PANEL_PITCH, panels);
     }
 
     /** Moves a tile's arguments along the strip, by pairs of panels. */
     public void movePairs(int count) {
-        sourceAt += count * pairPitch;
+        sourceAt += 2 * count * sourcePitch;
         panels -= 2 * count;
         scalesAt += 2 * count * Lanes.BYTES;
         totalsAt += 2 * count * Lanes.BYTES;
@@ -115,6 +124,7 @@ public final class Frame {
     public void forget() {
         source = scratch;
         x = null;
+        out = null;
         pairs = null;
     }
 }

@@ -7,13 +7,18 @@ import java.util.function.Consumer;
 /** A generated kernel, loaded when it first runs. */
 public final class Kernel {
     private static final Map<String, Kernel> BY_NAME = new ConcurrentHashMap<>();
-    private static final int PRIMED_CALLS = Integer.getInteger("primed", 48);
-    private static final int EMPTY_CALLS = Integer.getInteger("empty", 400);
+    private static final int PRIMED_CALLS = 48;
+    private static final int EMPTY_CALLS = 400;
 
     /** Told the name of each kernel that runs, so that tests can see the route taken. */
     static Consumer<String> observer;
 
     public static final Kernel DRAIN = named(Frame.STRIP, "Drain");
+    public static final Kernel GAIN = named(1, "Gain");
+    public static final Kernel SUMS = named(1, "Sums", Integer.toString(Lanes.COUNT));
+    public static final Kernel LARGEST = named(1, "Largest", Integer.toString(Lanes.COUNT));
+    public static final Kernel ROUND = named(1, "Round");
+    public static final Kernel ROUND_AND_RESTORE = named(1, "RoundAndRestore");
 
     /** The panels that one run covers. */
     public final int panels;

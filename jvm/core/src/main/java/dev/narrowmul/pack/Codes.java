@@ -29,7 +29,8 @@ public record Codes(Coding coding, Plane plane) {
     private static Plane wide(Rows rows, int n, long length, Coding coding) {
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(length, coding.unit()));
-        return Plane.of(n, words, interleaved(coding), (int) coding.words(rows.run()), (row, first, count) -> {
+        int reach = Frame.REACH * Integer.highestOneBit(2 * coding.bits - 1);
+        return Plane.of(n, words, reach, (int) coding.words(rows.run()), (row, first, count) -> {
             int values = count * 32 / coding.bits;
             rows.read(row, first * 32 / coding.bits, values, elements);
             return coding.encode(elements, values) ? elements : null;
@@ -40,7 +41,7 @@ public record Codes(Coding coding, Plane plane) {
         int[] run = new int[rows.run()];
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(roundUp(length, 32), coding.unit() * Lanes.COUNT) / Lanes.COUNT);
-        return Plane.of(n * Lanes.COUNT, words, 1, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
+        return Plane.of(n * Lanes.COUNT, words, 0, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
             int values = count * 32 / coding.bits;
             int lane = column % Lanes.COUNT;
             if (lane == 0) rows.read(column / Lanes.COUNT, first * 32 / coding.bits * Lanes.COUNT, values * Lanes.COUNT, run);
@@ -56,13 +57,5 @@ public record Codes(Coding coding, Plane plane) {
     /** Points a frame at a value, which must start a unit, of the columns from a panel on. */
     public void point(Frame frame, int panel, int value) {
         plane.point(frame, panel, coding.words(value));
-    }
-
-    /**
-     * Java has no prefetch instruction, so the layout has to suit the hardware's. It follows one stream best while a
-     * kernel is busy decoding. Wide values leave it idle: two streams then read faster, and a half-strip tile has its own.
-     */
-    private static int interleaved(Coding coding) {
-        return coding.bits >= 16 ? Frame.STRIP / 2 : Frame.STRIP;
     }
 }

@@ -24,32 +24,28 @@ public final class Kernels {
     public final Kernel decodePanel;
     public final Kernel dequantize;
 
-    /** What the fused tiles need each activation multiplied by, repeated over a chunk; null if always 1. */
+    /** What the fused tiles need each activation multiplied by, as {@link Frame#gains} holds it; null if always 1. */
     public final float[] gains;
-
-    /** The reciprocals of the gains. */
-    public final float[] losses;
 
     private Kernels(Coding coding, Finish finish) {
         for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++) overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
-        fused = new Kernel[Lanes.fusedRows(coding) + 1];
+        fused = new Kernel[Lanes.fusedRows() + 1];
         for (int rows = 1; rows < fused.length; rows++) fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
         integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4) ? Kernel.integerTile(coding, finish) : null;
         decodeStrip = Kernel.decode(coding, Frame.STRIP);
         decodePanel = Kernel.decode(coding, 1);
         dequantize = finish == Finish.PLAIN ? null : Kernel.dequantize(finish);
-        gains = powers(fused[1].exponents(), -1);
-        losses = powers(fused[1].exponents(), 1);
+        gains = gains(fused[1].exponents());
     }
 
     static Kernels of(Coding coding, Finish finish) {
         return KNOWN.computeIfAbsent(coding.ordinal() << 8 | finish.ordinal(), key -> new Kernels(coding, finish));
     }
 
-    private static float[] powers(int[] exponents, int sign) {
+    private static float[] gains(int[] exponents) {
         if ((exponents[0] | exponents[1] | exponents[2] | exponents[3]) == 0) return null;
-        float[] powers = new float[Frame.CHUNK];
-        for (int i = 0; i < powers.length; i++) powers[i] = Math.scalb(1f, sign * exponents[i % 4]);
-        return powers;
+        float[] gains = new float[2 * Frame.LOSSES];
+        for (int i = 0; i < gains.length; i++) gains[i] = Math.scalb(1f, i < Frame.LOSSES ? -exponents[i % 4] : exponents[i % 4]);
+        return gains;
     }
 }

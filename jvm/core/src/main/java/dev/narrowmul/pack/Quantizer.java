@@ -74,20 +74,35 @@ public final class Quantizer {
             zero = scale == 0 ? 0 : (float) Math.clamp(Math.rint(-least / scale), 0, top);
         } else {
             zero = how.zeroPoint();
-            // The value of largest magnitude goes to the code farthest from the zero point.
+            // The value of largest magnitude goes to the code farthest from the zero point. That can clip the other
+            // side badly if the zero point is off centre, so a scale that clips nothing is tried too.
             scale = (-least > most ? least : most) / (zero >= top - zero ? -zero : top - zero);
+            float spanning = Math.max(most / (top - zero), -least / zero);
+            if (spanning > 0 && Float.isFinite(spanning * top) && error(spanning, from, to) < error(scale, from, to)) {
+                scale = spanning;
+            }
         }
         if (scale == 0) {
             Arrays.fill(codes, from, to, (int) Math.clamp(zero, 0, top));
             return;
         }
-        round(from, to);
+        round(scale, from, to);
         refit(from, to);
-        round(from, to);
+        round(scale, from, to);
     }
 
-    private void round(int from, int to) {
-        double inverse = 1.0 / scale;
+    private double error(float trial, int from, int to) {
+        round(trial, from, to);
+        double sum = 0;
+        for (int i = from; i < to; i++) {
+            double miss = (codes[i] - zero) * (double) trial - values[i];
+            sum += miss * miss;
+        }
+        return sum;
+    }
+
+    private void round(float step, int from, int to) {
+        double inverse = 1.0 / step;
         for (int i = from; i < to; i++) codes[i] = Math.clamp((long) Math.rint(values[i] * inverse + zero), 0, top);
     }
 

@@ -10,20 +10,22 @@ public final class RowDecoder {
     /** Writes {@code count} unscaled values from {@code first}, a multiple of the piece. It may write a piece's worth. */
     public static void codes(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
         Codes codes = weight.codes();
-        if (weight.isThin()) {
-            codes.point(frame, row, first / Lanes.COUNT);
-            frame.depth = Math.ceilDiv(count, 4 * Lanes.COUNT) * 4;
-            frame.targetAt = targetAt;
+        // The decoder takes a panel's depth at once, which in a thin weight is that many vectors.
+        int lanes = weight.isThin() ? Lanes.COUNT : 1;
+        for (int done = 0; done < count; done += Frame.PANEL_DEPTH * lanes) {
+            int size = Math.min(Frame.PANEL_DEPTH * lanes, count - done);
+            long at = targetAt + 4L * done;
+            codes.point(frame, weight.isThin() ? row : row / Lanes.COUNT, (first + done) / lanes);
+            frame.depth = Math.ceilDiv(size, 4 * lanes) * 4;
+            frame.targetAt = weight.isThin() ? at : targetAt + Frame.THIN_PITCH;
             weight.kernels().decodePanel.run(frame);
-            return;
+            if (!weight.isThin()) pickLane(frame, frame.targetAt + row % Lanes.COUNT * 4L, size, at);
         }
-        codes.point(frame, row / Lanes.COUNT, first);
-        frame.depth = Math.ceilDiv(count, 4) * 4;
-        frame.targetAt = targetAt + Frame.THIN_PITCH;
-        weight.kernels().decodePanel.run(frame);
-        long from = frame.targetAt + row % Lanes.COUNT * 4L;
+    }
+
+    private static void pickLane(Frame frame, long from, int count, long to) {
         for (int i = 0; i < count; i++) {
-            frame.scratch.set(Lanes.INT, targetAt + 4L * i, frame.scratch.get(Lanes.INT, from + i * Lanes.BYTES));
+            frame.scratch.set(Lanes.INT, to + 4L * i, frame.scratch.get(Lanes.INT, from + i * Lanes.BYTES));
         }
     }
 

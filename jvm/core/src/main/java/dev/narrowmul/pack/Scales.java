@@ -27,17 +27,18 @@ public record Scales(Finish finish, int block, float center, Stream... streams) 
      * @param kernels one for the scales or zero points, and another if the records hold minimums too
      * @param sharing 1, or how many consecutive panels of the weight, whole strips of them, use one panel of the plane
      */
-    public record Stream(ScaleRecord record, Kernel[] kernels, Plane plane, int sharing) {
+    public record Stream(ScaleRecord record, int records, Kernel[] kernels, Plane plane, int sharing) {
         static Stream pack(ScaleRecord record, int columns, long blocks, int sharing, Rows words) {
             int[] buffer = new int[Rows.RUN];
-            long length = Math.ceilDiv(blocks, record.blocks) * (record.bytes / 4);
-            Plane plane = Plane.of(columns, length, sharing == 1 ? Frame.STRIP : 1, 320, (column, first, count) -> {
+            int records = (int) Math.ceilDiv(blocks, record.blocks);
+            long length = (long) records * (record.bytes / 4);
+            Plane plane = Plane.of(columns, length, 0, 320, (column, first, count) -> {
                 words.read(column, first * 4, count * 4, buffer);
                 return buffer;
             });
             Kernel[] kernels = new Kernel[record.outputs];
             for (int output = 0; output < kernels.length; output++) kernels[output] = Kernel.scales(record, output);
-            return new Stream(record, kernels, plane, sharing);
+            return new Stream(record, records, kernels, plane, sharing);
         }
     }
 
@@ -69,10 +70,11 @@ public record Scales(Finish finish, int block, float center, Stream... streams) 
         frame.targetAt = 0;
         for (Stream stream : streams) {
             int words = stream.record.bytes / 4;
-            int firstRecord = firstBlock / stream.record.blocks;
-            long left = stream.plane.wordsPerColumn() / words - firstRecord;
-            frame.depth = (int) Math.min(Frame.WINDOW / stream.record.blocks, left);
-            stream.plane.point(frame, row / Frame.STRIP_COLUMNS * Frame.STRIP / stream.sharing, (long) firstRecord * words);
+            int recordShift = Integer.numberOfTrailingZeros(stream.record.blocks);
+            int firstRecord = firstBlock >> recordShift;
+            int panel = row / Frame.STRIP_COLUMNS * Frame.STRIP;
+            frame.depth = Math.min(Frame.WINDOW >> recordShift, stream.records - firstRecord);
+            stream.plane.point(frame, stream.sharing > 1 ? panel / stream.sharing : panel, (long) firstRecord * words);
             if (stream.sharing > 1) frame.panels = 1;
             for (Kernel kernel : stream.kernels) {
                 kernel.run(frame);

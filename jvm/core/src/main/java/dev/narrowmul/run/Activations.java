@@ -2,6 +2,9 @@ package dev.narrowmul.run;
 
 import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Kernel;
+import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.pack.Codes;
 import dev.narrowmul.pack.Packed;
 import dev.narrowmul.pack.Scales;
 import java.util.Arrays;
@@ -65,24 +68,25 @@ final class Activations {
 
     void stage(Operand x, int row, Workbench bench) {
         int depth = weight.depth();
-        int block = weight.scales().block();
-        float[] values = bench.row.atLeast(depth);
+        Frame frame = bench.frame;
+        frame.depth = (int) Codes.roundUp(depth, 16);
+        float[] values = frame.x = bench.row.atLeast(frame.depth);
         load(x, row, values, bench);
-        float[] units = rounded ? bench.units.atLeast(Math.ceilDiv(depth, block)) : null;
-        if (rounded) Rounding.round(values, depth, block, units);
+        Arrays.fill(values, weight.length(), frame.depth, 0);
+        float[] units = rounded ? round(bench) : null;
         if (weight.isThin()) {
-            int shift = weight.scales().blockShift();
-            for (int i = 0; rounded && i < depth; i++) values[i] *= units[i >> shift];
             System.arraycopy(values, 0, buffer.floats, row * depth, depth);
+            return;
+        }
+        if (weight.scales().finish().isQuantized()) sumGroups(row, units, bench);
+        if (withGains) {
+            applyGains(row, frame);
             return;
         }
         for (int first = 0; first < depth; first += Frame.CHUNK) {
             int count = Math.min(Frame.CHUNK, depth - first);
-            int at = rowAt(first, row);
-            if (weight.scales().finish().isQuantized()) sumGroups(values, first, count, units, at + Frame.CHUNK);
-            if (paired) pair(values, first, count, at);
-            else if (withGains) applyGains(values, first, count, at, bench.frame.results);
-            else System.arraycopy(values, first, buffer.floats, at, count);
+            if (paired) pair(values, first, count, rowAt(first, row));
+            else System.arraycopy(values, first, buffer.floats, rowAt(first, row), count);
         }
     }
 
@@ -97,35 +101,42 @@ final class Activations {
             int[] order = weight.regrouping().order();
             for (int i = 0; i < order.length; i++) values[i] = supplied[order[i]];
         }
-        Arrays.fill(values, weight.length(), weight.depth(), 0);
+    }
+
+    /** Rounds each block to integers from -127 to 127, and returns what one is worth in each. */
+    private float[] round(Workbench bench) {
+        Frame frame = bench.frame;
+        frame.group = weight.scales().block();
+        frame.blockShift = weight.scales().blockShift();
+        int blocks = Math.ceilDiv(frame.depth, frame.group);
+        float[] units = frame.out = bench.units.atLeast(blocks);
+        Kernel.LARGEST.run(frame);
+        for (int b = 0; b < blocks; b++) {
+            float unit = units[b] / 127;
+            // A subnormal unit is too coarse to keep the quotients within 127, and a non-finite one poisons the row.
+            units[b] = unit < Float.MIN_NORMAL ? Math.nextUp(unit) : Float.isFinite(unit) ? unit : Float.NaN;
+        }
+        (weight.isThin() ? Kernel.ROUND_AND_RESTORE : Kernel.ROUND).run(frame);
+        return units;
     }
 
     /** Stores each group's sum in the form that the finish takes it. */
-    private void sumGroups(float[] values, int first, int count, float[] units, int at) {
+    private void sumGroups(int row, float[] units, Workbench bench) {
         Scales scales = weight.scales();
         Finish finish = scales.finish();
+        Frame frame = bench.frame;
+        int group = frame.group = scales.group();
+        float[] sums = frame.out = bench.sums.atLeast(Math.ceilDiv(frame.depth, group));
+        Kernel.SUMS.run(frame);
         float factor = finish == Finish.CENTERED ? -scales.center() : finish == Finish.ZERO_POINT ? -1 : 1;
         float[] staged = buffer.floats;
-        for (int from = first, group = scales.group(); from < first + count; from += group, at++) {
-            float sum = sum(values, from, Math.min(from + group, first + count)) * factor;
-            if (rounded) {
-                float unit = units[from >> scales.blockShift()];
-                staged[at + Frame.UNITS] = unit;
-                if (finish == Finish.MINIMUM) sum *= unit;
-            }
-            staged[at] = sum;
+        for (int first = 0, at = 0, g = 0; first < frame.depth; first += group, at++, g++) {
+            if (first % Frame.CHUNK == 0) at = rowAt(first, row) + Frame.CHUNK;
+            staged[at] = sums[g] * factor;
+            if (!rounded) continue;
+            float unit = staged[at + Frame.UNITS] = units[first >> scales.blockShift()];
+            if (finish == Finish.MINIMUM) staged[at] *= unit;
         }
-    }
-
-    /** Adds sixteen values at a time, in a tree. */
-    private static float sum(float[] v, int from, int to) {
-        float sum = 0;
-        for (int i = from; i < to; i += 16) sum += sumOfEight(v, i) + sumOfEight(v, i + 8);
-        return sum;
-    }
-
-    private static float sumOfEight(float[] v, int i) {
-        return ((v[i] + v[i + 1]) + (v[i + 2] + v[i + 3])) + ((v[i + 4] + v[i + 5]) + (v[i + 6] + v[i + 7]));
     }
 
     private void pair(float[] values, int first, int count, int at) {
@@ -137,21 +148,14 @@ final class Activations {
         }
     }
 
-    // C2 vectorizes loops over arrays only if their indices are the same, hence the copies.
-    private void applyGains(float[] values, int first, int count, int at, float[] spare) {
-        System.arraycopy(values, first, spare, 0, count);
-        if (!multiplyExactly(spare, weight.kernels().gains, weight.kernels().losses, count)) exact = false;
-        System.arraycopy(spare, 0, buffer.floats, at, count);
-    }
-
-    private static boolean multiplyExactly(float[] values, float[] gains, float[] losses, int count) {
-        int changed = 0;
-        for (int i = 0; i < count; i++) {
-            float value = values[i];
-            float gained = value * gains[i];
-            changed |= Float.floatToRawIntBits(gained * losses[i]) ^ Float.floatToRawIntBits(value);
-            values[i] = gained;
+    private void applyGains(int row, Frame frame) {
+        frame.out = buffer.floats;
+        frame.gains = weight.kernels().gains;
+        frame.resultsAt = rowAt(0, row);
+        frame.resultsPitch = rows * Frame.PITCH;
+        Kernel.GAIN.run(frame);
+        for (int lane = 0; frame.depth > 0 && lane < Lanes.COUNT; lane++) {
+            if (Float.floatToRawIntBits(frame.results[lane]) != 0) exact = false;
         }
-        return changed == 0;
     }
 }

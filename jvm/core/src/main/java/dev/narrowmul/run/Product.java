@@ -59,13 +59,8 @@ public final class Product {
         int endRow = (int) ((long) rows * (rowPart + 1) / rowParts);
         int first = column(task % columnParts);
         int end = column(task % columnParts + 1);
-        if (weight.isThin()) {
-            ThinDriver.multiply(this, x, firstRow, endRow - firstRow, first, end - first, bench);
-            return;
-        }
-        for (long column = first; column < end; column += Frame.STRIP_COLUMNS) {
-            WideDriver.multiply(this, firstRow, endRow - firstRow, (int) column, bench);
-        }
+        if (weight.isThin()) ThinDriver.multiply(this, x, firstRow, endRow - firstRow, first, end - first, bench);
+        else bench.wide.multiply(this, firstRow, endRow, first, end, bench);
     }
 
     /** Puts the bias of some columns in the frame; zeros if there is none. */

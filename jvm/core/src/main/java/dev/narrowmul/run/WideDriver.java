@@ -1,53 +1,75 @@
 package dev.narrowmul.run;
 
 import dev.narrowmul.Route;
+import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.pack.Packed;
 import dev.narrowmul.pack.Scales;
 
-/** The gemv and gemm routes: one strip of a wide weight, from its first value to its last, for some rows. */
+/** The gemv and gemm routes: strips of a wide weight, each from its first value to its last, for some rows. */
 final class WideDriver {
-    private WideDriver() {}
+    private final Frame frame;
+    private Product product;
+    private Packed weight;
+    private int firstRow;
+    private int rows;
 
-    static void multiply(Product product, int firstRow, int rows, int column, Workbench bench) {
-        Packed weight = product.weight;
-        Frame frame = bench.frame;
-        int columns = Math.min(Frame.STRIP_COLUMNS, weight.n() - column);
-        frame.x = product.staged.buffer.floats;
-        frame.pairs = product.staged.pairs;
-        frame.rounded = product.staged.rounded;
-        frame.group = weight.scales().group();
-        frame.blockShift = weight.scales().blockShift();
-        frame.clear(Frame.TOTALS, rows * Frame.STRIP_BYTES);
-        Kernel[] fused = weight.kernels().fused;
-        int tileHeight = rows / Math.ceilDiv(rows, fused.length - 1);
-        int width = Frame.STRIP;
-        // Tiles of half a strip follow one half to its end, if it is a stream of its own.
-        if (product.route == Route.GEMV) {
-            width = Math.max(fused[tileHeight].panels, weight.codes().plane().interleavedAt(column / Lanes.COUNT));
-        }
-        for (int panel = 0; panel * Lanes.COUNT < columns; panel += width) {
-            sweep(product, firstRow, rows, column, panel, width, frame);
-        }
-        product.loadBias(column, columns, bench);
-        frame.depth = rows;
-        frame.totalsAt = Frame.TOTALS;
-        Kernel.DRAIN.run(frame);
-        for (int r = 0; r < rows; r++) {
-            product.target.write(firstRow + r, column, frame.results, r * Frame.STRIP_COLUMNS, columns, bench.converter);
+    /** The rows are covered by tiles of nearly equal height, since a short last tile would wait on its loads. */
+    private int tiles;
+
+    private int height;
+    private int tallerTiles;
+    private Kernel tile;
+    private Kernel tallerTile;
+
+    WideDriver(Frame frame) {
+        this.frame = frame;
+    }
+
+    void multiply(Product work, int fromRow, int toRow, int fromColumn, int toColumn, Workbench bench) {
+        prepare(work, fromRow, toRow);
+        // With no scales to share, tiles of half a strip follow one half to its end: two streams suit them best.
+        boolean byHalves = product.route == Route.GEMV && weight.scales().finish() == Finish.PLAIN;
+        int width = byHalves ? tile.panels : Frame.STRIP;
+        for (int columns, column = fromColumn; column < toColumn; column += columns) {
+            columns = Math.min(Frame.STRIP_COLUMNS, toColumn - column);
+            frame.clear(Frame.TOTALS, rows * Frame.STRIP_BYTES);
+            for (int panel = 0; panel * Lanes.COUNT < columns; panel += width) sweep(column, panel, width);
+            drain(column, columns, bench);
         }
     }
 
+    void forget() {
+        product = null;
+        weight = null;
+    }
+
+    private void prepare(Product work, int fromRow, int toRow) {
+        product = work;
+        weight = work.weight;
+        firstRow = fromRow;
+        rows = toRow - fromRow;
+        Kernel[] byHeight = work.route == Route.GEMV ? weight.kernels().fused : weight.kernels().overPanel;
+        tiles = Math.ceilDiv(rows, byHeight.length - 1);
+        height = rows / tiles;
+        tallerTiles = rows % tiles;
+        tile = work.staged.paired ? weight.kernels().integer : byHeight[height];
+        tallerTile = tallerTiles > 0 ? byHeight[height + 1] : tile;
+        frame.x = work.staged.buffer.floats;
+        frame.pairs = work.staged.pairs;
+        frame.rounded = work.staged.rounded;
+        frame.group = weight.scales().group();
+        frame.blockShift = weight.scales().blockShift();
+    }
+
     /** Runs along k over {@code width} panels of the strip. */
-    private static void sweep(Product product, int firstRow, int rows, int column, int panel, int width, Frame frame) {
-        Packed weight = product.weight;
+    private void sweep(int column, int panel, int width) {
         Scales scales = weight.scales();
         boolean fused = product.route == Route.GEMV;
-        Kernel[] kernels = fused ? weight.kernels().fused : weight.kernels().overPanel;
         // When several tiles reuse a piece, a short one lets the prefetcher fetch the next meanwhile.
-        int step = fused && rows < kernels.length ? Frame.CHUNK : Frame.PANEL_DEPTH;
+        int step = fused && tiles == 1 && tile.panels == width ? Frame.CHUNK : Frame.PANEL_DEPTH;
         for (int first = 0, depth = weight.depth(); first < depth; first += step) {
             if (scales.startsWindow(first)) scales.decodeWindow(frame, column, first);
             weight.codes().point(frame, column / Lanes.COUNT + panel, first);
@@ -60,31 +82,37 @@ final class WideDriver {
             }
             frame.scalesAt = scales.slot(first) + panel * Lanes.BYTES;
             frame.totalsAt = Frame.TOTALS + panel * Lanes.BYTES;
-            tiles(product, kernels, first, firstRow, rows, frame);
+            runTiles(first);
         }
     }
 
-    /** Covers the rows with tiles of nearly equal height, since a short last tile would wait on its loads. */
-    private static void tiles(Product product, Kernel[] kernels, int first, int firstRow, int rows, Frame frame) {
-        Activations staged = product.staged;
+    private void runTiles(int first) {
+        int chunkAt = product.staged.rowAt(first, firstRow);
         int inChunk = first % Frame.CHUNK;
-        frame.xAt = staged.rowAt(first, firstRow) + inChunk;
-        frame.sumAt = staged.rowAt(first, firstRow) + Frame.CHUNK + inChunk / frame.group;
-        int count = Math.ceilDiv(rows, kernels.length - 1);
-        int shortest = rows / count;
-        int taller = rows - shortest * count;
-        for (int tile = 0; tile < count; tile++) {
-            int height = tile < taller ? shortest + 1 : shortest;
-            Kernel kernel = staged.paired ? product.weight.kernels().integer : kernels[height];
+        frame.xAt = chunkAt + inChunk;
+        frame.sumAt = chunkAt + Frame.CHUNK + (inChunk >> Integer.numberOfTrailingZeros(frame.group));
+        for (int i = 0; i < tiles; i++) {
+            Kernel kernel = i < tallerTiles ? tallerTile : tile;
             kernel.run(frame);
             if (frame.panels > kernel.panels) {
                 frame.movePairs(1);
                 kernel.run(frame);
                 frame.movePairs(-1);
             }
-            frame.xAt += height * Frame.PITCH;
-            frame.sumAt += height * Frame.PITCH;
-            frame.totalsAt += height * Frame.STRIP_BYTES;
+            int covered = i < tallerTiles ? height + 1 : height;
+            frame.xAt += covered * Frame.PITCH;
+            frame.sumAt += covered * Frame.PITCH;
+            frame.totalsAt += covered * Frame.STRIP_BYTES;
+        }
+    }
+
+    private void drain(int column, int columns, Workbench bench) {
+        product.loadBias(column, columns, bench);
+        frame.depth = rows;
+        frame.totalsAt = Frame.TOTALS;
+        Kernel.DRAIN.run(frame);
+        for (int r = 0; r < rows; r++) {
+            product.target.write(firstRow + r, column, frame.results, r * Frame.STRIP_COLUMNS, columns, bench.converter);
         }
     }
 }

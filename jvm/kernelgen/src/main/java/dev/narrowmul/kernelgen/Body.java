@@ -2,6 +2,7 @@ package dev.narrowmul.kernelgen;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.function.BinaryOperator;
 
 /**
  * The source of one kernel method. Each operation appends a statement and returns the name of its result, in Vector API
@@ -14,6 +15,7 @@ final class Body {
     private static final String ORDER = "ByteOrder.LITTLE_ENDIAN";
 
     private final boolean vector;
+    private final StringBuilder entry = new StringBuilder();
     private final StringBuilder text = new StringBuilder();
     private final Map<String, String> known = new HashMap<>();
     private int names;
@@ -28,7 +30,7 @@ final class Body {
     }
 
     String text() {
-        return text.toString();
+        return entry + "        if (frame.depth == 0) return;\n" + text;
     }
 
     void line(String format, Object... arguments) {
@@ -61,10 +63,20 @@ final class Body {
         line("%s = %s;", variable, value);
     }
 
+    /** A line that runs first, even in an empty call: C2 inlines only what is called often, and early in a method. */
+    void onEntry(String format, Object... arguments) {
+        entry.append("        ").append(format.formatted(arguments)).append('\n');
+    }
+
     /** Reads a segment from the frame. The call gives C2 its exact class, whatever the JDK's own profiles have seen. */
     void nativeSegment(String name) {
-        line("MemorySegment %s = frame.%s;", name, name);
-        line("if (!%s.isNative()) throw new IllegalStateException();", name);
+        onEntry("MemorySegment %s = frame.%s;", name, name);
+        onEntry("if (!%s.isNative()) throw new IllegalStateException();", name);
+    }
+
+    /** Names a slice of constant size. C2 allocates none, and drops the bounds check of an offset that is masked to fit. */
+    void slice(String name, String segment, String at, String size) {
+        onEntry("MemorySegment %s = %s.asSlice(%s, %s);", name, segment, at, size);
     }
 
     String loadInts(String segment, String offset) {
@@ -127,6 +139,10 @@ final class Body {
         return floats(lanewise("MUL", a, b), a + " * " + b);
     }
 
+    String div(String a, String b) {
+        return floats(lanewise("DIV", a, b), a + " / " + b);
+    }
+
     String addInts(String a, String b) {
         return ints(lanewise("ADD", a, b), a + " + " + b);
     }
@@ -146,6 +162,10 @@ final class Body {
     String and(String a, int mask) {
         String bits = splatInt(mask);
         return ints(lanewise("AND", a, bits), a + " & " + bits);
+    }
+
+    String xor(String a, String b) {
+        return ints(lanewise("XOR", a, b), a + " ^ " + b);
     }
 
     String or(String a, String b) {
@@ -180,6 +200,20 @@ final class Body {
 
     String asInts(String a) {
         return ints(exact(a, "FLOAT") + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
+    }
+
+    /** Combines the upper half of some lanes with the lower half until one is left, and returns it as a float. */
+    String fold(String[] slices, int lanes, BinaryOperator<String> combine) {
+        String[] left = slices.clone();
+        for (int half = left.length / 2; half > 0; half /= 2) {
+            for (int s = 0; s < half; s++) left[s] = combine.apply(left[s], left[s + half]);
+        }
+        String result = left[0];
+        for (int half = lanes / 2; half > 0; half /= 2) {
+            String upper = let("FloatVector", "(FloatVector) %s.rearrange(Vectors.DOWN_%d)", exact(result, "FLOAT"), half);
+            result = combine.apply(upper, result);
+        }
+        return vector ? "((FloatVector) %s).lane(0)".formatted(exact(result, "FLOAT")) : result;
     }
 
     /** Replaces each byte, which must be under 16, by its entry in one of the core's {@code Codebooks}. */

@@ -9,12 +9,12 @@ import java.util.List;
  * product stays exact because the activation is divided by the same power of two.
  */
 sealed interface Coding {
-    Coding F32 = new Float32("F32", List.of(Finish.values()));
+    Coding F32 = new Float32("F32", 32, List.of(Finish.values()));
 
     List<Coding> ALL = List.of(
             F32,
-            new BrainFloat("BF16", List.of(Finish.PLAIN)),
-            new SmallHalf("F16_SMALL", List.of(Finish.PLAIN)),
+            new BrainFloat("BF16", 16, List.of(Finish.PLAIN)),
+            new SmallHalf("F16_SMALL", 16, List.of(Finish.PLAIN)),
             new Narrow("F16", Minifloat.HALF, true, List.of(Finish.PLAIN)),
             new Narrow("E4M3_FINITE", Minifloat.E4M3, false, List.of(Finish.SCALED)),
             new Narrow("E4M3", Minifloat.E4M3, true, List.of(Finish.SCALED)),
@@ -26,10 +26,13 @@ sealed interface Coding {
             new SplitCodes("U5", 4, 1, List.of(Finish.CENTERED, Finish.MINIMUM)),
             new SplitCodes("U6", 4, 2, List.of(Finish.CENTERED)),
             new Codes("U8", 8, List.of(Finish.CENTERED, Finish.ZERO_POINT)),
-            new Codebook("IQ4", List.of(Finish.CENTERED)),
-            new Codebook("FP4", List.of(Finish.CENTERED)));
+            new Codebook("IQ4", 4, List.of(Finish.CENTERED)),
+            new Codebook("FP4", 4, List.of(Finish.CENTERED)));
 
     String name();
+
+    /** Stored bits to a value. */
+    int bits();
 
     /** The finishes that some format pairs with this coding. */
     List<Finish> finishes();
@@ -56,7 +59,7 @@ sealed interface Coding {
         return bits == 8 && j % 4 == 3 ? 0 : j % 4 * 8;
     }
 
-    record Float32(String name, List<Finish> finishes) implements Coding {
+    record Float32(String name, int bits, List<Finish> finishes) implements Coding {
         @Override
         public String value(Step step, int j) {
             return step.floatWord(step.quotient(j, 1));
@@ -68,7 +71,7 @@ sealed interface Coding {
         }
     }
 
-    record BrainFloat(String name, List<Finish> finishes) implements Coding {
+    record BrainFloat(String name, int bits, List<Finish> finishes) implements Coding {
         @Override
         public String value(Step step, int j) {
             Body body = step.body();
@@ -83,7 +86,7 @@ sealed interface Coding {
     }
 
     /** Halves under 128, which packing has normalized: the five exponent bits are the low bits of a float's. */
-    record SmallHalf(String name, List<Finish> finishes) implements Coding {
+    record SmallHalf(String name, int bits, List<Finish> finishes) implements Coding {
         @Override
         public String value(Step step, int j) {
             Body body = step.body();
@@ -103,6 +106,11 @@ sealed interface Coding {
     }
 
     record Narrow(String name, Minifloat type, boolean withSpecials, List<Finish> finishes) implements Coding {
+        @Override
+        public int bits() {
+            return type.bits();
+        }
+
         @Override
         public String value(Step step, int j) {
             String word = step.word(step.quotient(j, leastStep()));
@@ -137,6 +145,11 @@ sealed interface Coding {
     /** Codes in two planes, each laid out as {@link Codes}: 32 values are their high words, then their low words. */
     record SplitCodes(String name, int low, int high, List<Finish> finishes) implements Coding {
         @Override
+        public int bits() {
+            return low + high;
+        }
+
+        @Override
         public String value(Step step, int j) {
             Body body = step.body();
             String unit = body.let("int", "%s * %d", step.quotient(j, 32), low + high);
@@ -157,7 +170,7 @@ sealed interface Coding {
     }
 
     /** 4-bit indices into a table of unsigned bytes. A byte shuffle looks up a whole quad, at any vector width. */
-    record Codebook(String name, List<Finish> finishes) implements Coding {
+    record Codebook(String name, int bits, List<Finish> finishes) implements Coding {
         @Override
         public String value(Step step, int j) {
             Body body = step.body();

@@ -1,6 +1,6 @@
 package dev.narrowmul.kernelgen;
 
-/** Decodes {@code vectors} panels into interleaved float32 panels in the scratch. Codes stay unscaled. */
+/** Decodes {@code vectors} panels into float32 panels in the scratch. Codes stay unscaled. */
 record DecodeTemplate(Coding coding, int vectors) implements Template {
     private static final int STEP = 4;
 
@@ -11,17 +11,16 @@ record DecodeTemplate(Coding coding, int vectors) implements Template {
 
     @Override
     public void write(Body body) {
-        body.nativeSegment("source");
+        Panel[] panels = Panel.strip(body, coding, vectors);
         body.nativeSegment("scratch");
-        String[] panels = Template.panelOffsets(body, vectors);
-        body.line("long targetAt = frame.targetAt;");
+        body.slice("target", "scratch", "frame.targetAt", vectors + " * Frame.PANEL_PITCH");
         body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", STEP);
-        body.line("long at = targetAt + (i & 0xFFFFF) * %d * Lanes.BYTES;", STEP * vectors);
+        body.line("long at = (i * %d & Frame.PANEL_DEPTH - %d) * Lanes.BYTES;", STEP, STEP);
         for (int v = 0; v < vectors; v++) {
             for (int j = 0; j < STEP; j++) {
                 String value = coding.value(new Step(body, STEP, panels[v]), j);
                 if (coding.exponent(j) != 0) value = body.mul(value, body.splat(Math.scalb(1f, -coding.exponent(j))));
-                body.store(value, "scratch", "at + %d * Lanes.BYTES".formatted(j * vectors + v));
+                body.store(value, "target", "at + %d * Lanes.BYTES + %d * Frame.PANEL_PITCH".formatted(j, v));
             }
         }
         body.close();

@@ -43,21 +43,8 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         body.close();
         for (int r = 0; r < rows; r++) {
             for (int c = 0; c < columns; c++) {
-                body.line("frame.results[frame.resultsAt + %d * frame.resultsPitch + %d] += %s;", r, c, fold(body, sums[r][c]));
+                body.line("frame.results[frame.resultsAt + %d * frame.resultsPitch + %d] += %s;", r, c, body.fold(sums[r][c], lanes, body::add));
             }
         }
-    }
-
-    /** Adds the upper half of the partial sums to the lower half until one is left. */
-    private String fold(Body body, String[] slices) {
-        String[] left = slices.clone();
-        for (int half = left.length / 2; half > 0; half /= 2) {
-            for (int s = 0; s < half; s++) left[s] = body.add(left[s], left[s + half]);
-        }
-        String sum = left[0];
-        for (int half = lanes / 2; half > 0; half /= 2) {
-            sum = body.add(body.let("FloatVector", "%s.rearrange(Vectors.DOWN_%d)", sum, half), sum);
-        }
-        return body.isVector() ? sum + ".lane(0)" : sum;
     }
 }

@@ -8,7 +8,7 @@ import java.util.List;
 
 /** Writes every kernel, for vectors and for scalars, and the class that finds one by name. */
 public final class Main {
-    private static final int STRIP = 4;
+    static final int STRIP = 4;
 
     private static final String KERNEL =
             """
@@ -19,7 +19,6 @@ public final class Main {
             final class %s implements Kernel.Code {
                 @Override
                 public void run(Frame frame) {
-                    if (frame.depth == 0) return;
             %s    }
             %s}
             """;
@@ -59,7 +58,6 @@ public final class Main {
         for (boolean vector : new boolean[] {true, false}) {
             for (Template template : templates(vector)) {
                 String name = (vector ? "Vector" : "Scalar") + template.name();
-                if (!name.matches(System.getProperty("only", ".*"))) continue;
                 Body body = new Body(vector);
                 template.write(body);
                 String source = KERNEL.formatted(vector ? VECTOR_IMPORTS : "", name, body.text(), template.members());
@@ -100,7 +98,10 @@ public final class Main {
             all.add(new DotTemplate(shape[0], shape[1], shape[2], false));
             all.add(new DotTemplate(shape[0], shape[1], shape[2], true));
         }
-        all.add(new DrainTemplate(STRIP));
+        for (int lanes : vector ? new int[] {16, 8, 4} : new int[] {1}) {
+            all.addAll(List.of(new FoldTemplate(lanes, false), new FoldTemplate(lanes, true)));
+        }
+        all.addAll(List.of(new RoundTemplate(false), new RoundTemplate(true), new GainTemplate(), new DrainTemplate(STRIP)));
         return all;
     }
 }

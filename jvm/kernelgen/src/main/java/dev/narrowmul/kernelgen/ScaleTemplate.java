@@ -9,16 +9,24 @@ record ScaleTemplate(ScaleRecord record, int output) implements Template {
 
     @Override
     public void write(Body body) {
+        // A record of many blocks fills a method with one panel, and a short one would be all loop overhead.
+        int together = record.blocks <= 2 ? Main.STRIP : 1;
+        int turns = Main.STRIP / together;
         body.nativeSegment("source");
         body.nativeSegment("scratch");
-        body.line("long wordPitch = frame.wordPitch, targetAt = frame.targetAt;");
-        body.open("for (int i = 0, turns = frame.depth * Frame.STRIP; i < turns; i++)");
-        body.line("int panel = i & Frame.STRIP - 1, record = i / Frame.STRIP;");
-        body.line("long at = targetAt + record * %d * Frame.STRIP_BYTES + panel * Lanes.BYTES;", record.blocks);
-        Step step = new Step(body, 1, Template.panelOffset(body, "panel"));
-        var fields = new ScaleRecord.Fields(body, word -> step.word("record * %d + %d".formatted(record.words, word)));
-        for (int block = 0; block < record.blocks; block++) {
-            body.store(record.outputs[output].of(fields, block), "scratch", "at + %d * Frame.STRIP_BYTES".formatted(block));
+        body.slice("target", "scratch", "frame.targetAt", "Frame.OFFSETS");
+        Panel[] panels = new Panel[together];
+        for (int v = 0; together > 1 && v < together; v++) panels[v] = Panel.checked(body, Integer.toString(v));
+        body.open("for (int i = 0, turns = frame.depth * %d; i < turns; i++)", turns);
+        body.line("int panel = i & %d, record = i >> %d & Frame.WINDOW / %d - 1;", turns - 1, turns / 2, record.blocks);
+        body.line("long at = record * %d * Frame.STRIP_BYTES + panel * Lanes.BYTES;", record.blocks);
+        for (int v = 0; v < together; v++) {
+            Step step = new Step(body, 1, together > 1 ? panels[v] : Panel.checked(body, "panel"));
+            var fields = new ScaleRecord.Fields(body, w -> step.word("record * %d + %d".formatted(record.words, w)));
+            for (int block = 0; block < record.blocks; block++) {
+                String at = "at + %d * Frame.STRIP_BYTES + %d * Lanes.BYTES".formatted(block, v);
+                body.store(record.outputs[output].of(fields, block), "target", at);
+            }
         }
         body.close();
     }

@@ -3,10 +3,8 @@ package dev.narrowmul.kernelgen;
 /**
  * One turn of a kernel's loop over a panel: {@code size} consecutive values of each column, from value
  * {@code i * size}. Indices that depend on {@code i} come out as Java expressions, and the others as constants.
- *
- * @param panelAt the name of the panel's byte offset in {@code source}
  */
-record Step(Body body, int size, String panelAt) {
+record Step(Body body, int size, Panel panel) {
     /** {@code value / divisor}, for value {@code j} of this step and a power of two. */
     String quotient(int j, int divisor) {
         if (divisor <= size) return "i * %d + %d".formatted(size / divisor, j / divisor);
@@ -20,15 +18,10 @@ record Step(Body body, int size, String panelAt) {
     }
 
     String word(String index) {
-        return body.loadInts("source", offset(index));
+        return body.loadInts(panel.segment(), panel.offset(body, index));
     }
 
     String floatWord(String index) {
-        return body.loadFloats("source", offset(index));
-    }
-
-    // The mask hides the stride from C2, whose set-up for hoisting long range checks costs more than the checks.
-    private String offset(String index) {
-        return panelAt + " + " + body.let("long", "((%s) & 0xFFFFF) * wordPitch", index);
+        return body.loadFloats(panel.segment(), panel.offset(body, index));
     }
 }

@@ -20,18 +20,4 @@ interface Template {
         }
         return offsets;
     }
-
-    /** Declares {@code wordPitch} and the offsets of {@code count} panels. */
-    static String[] panelOffsets(Body body, int count) {
-        body.line("long wordPitch = frame.wordPitch;");
-        String[] offsets = new String[count];
-        for (int v = 0; v < count; v++) offsets[v] = panelOffset(body, Integer.toString(v));
-        return offsets;
-    }
-
-    static String panelOffset(Body body, String panel) {
-        if (panel.equals("0")) return body.let("long", "frame.sourceAt");
-        String p = body.let("int", "Math.min(%s, frame.panels - 1)", panel);
-        return body.let("long", "frame.sourceAt + (%s >> 1) * frame.pairPitch + (%s & 1) * frame.sourcePitch", p, p);
-    }
 }

@@ -33,12 +33,13 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     @Override
     public void write(Body body) {
         int size = stepSize(body);
-        body.nativeSegment("source");
+        Panel[] panels = Panel.strip(body, coding, vectors);
         body.nativeSegment("scratch");
+        body.slice("totals", "scratch", "frame.totalsAt", rows + " * Frame.STRIP_BYTES");
+        if (finish != Finish.PLAIN) body.slice("scales", "scratch", "frame.scalesAt", "2 * Frame.OFFSETS");
         body.line("float[] x = frame.x;");
         body.line("int xAt = frame.xAt, sumAt = frame.sumAt, steps = frame.depth / %d;", size);
         body.line("int groupSteps = frame.group / %d, groupEnd = Math.min(groupSteps, steps) - 1;", size);
-        String[] panels = Template.panelOffsets(body, vectors);
         String[][] sums = new String[rows][vectors];
         for (int r = 0; r < rows; r++) {
             for (int v = 0; v < vectors; v++) sums[r][v] = body.variable(start(body, r));
@@ -57,16 +58,16 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     private int stepSize(Body body) {
         if (integerLanes) return 16;
         if (!body.isVector() || rows * vectors > 16) return coding.leastStep();
-        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 8 && vectors == 4) return 4;
+        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 12) return 4;
         return rows == 1 && codes.bits() == 2 ? 16 : 8;
     }
 
-    private void floatStep(Body body, int size, String[] panels, String[][] sums) {
+    private void floatStep(Body body, int size, Panel[] panels, String[][] sums) {
         for (int j = 0; j < size; j++) {
             String[] values = new String[vectors];
             for (int v = 0; v < vectors; v++) values[v] = coding.value(new Step(body, size, panels[v]), j);
             // The mask keeps this range check in the loop, where it stops C2 from decoding far ahead and spilling.
-            int every = rows == 1 ? 1 : 2;
+            int every = 2;
             String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j / every * every) + " + " + j % every;
             for (int r = 0; r < rows; r++) {
                 String activation = body.splat(activation(at, r));
@@ -76,7 +77,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     }
 
     // Sixteen products of at most 127 * 15 fit a short, so both halves of a lane can be added before widening.
-    private void integerStep(Body body, int size, String[] panels, String[] sums) {
+    private void integerStep(Body body, int size, Panel[] panels, String[] sums) {
         Coding.Codes codes = (Coding.Codes) coding;
         String[] partial = new String[vectors];
         for (int pair = 0; pair < size / 2; pair++) {
@@ -104,8 +105,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     }
 
     private void finishGroup(Body body, int size, String[][] sums) {
-        body.line("long scalesAt = frame.scalesAt + (i * %d >> frame.blockShift) * Frame.STRIP_BYTES;", size);
-        body.line("long totalsAt = frame.totalsAt;");
+        body.line("long scalesAt = (i * %d >> frame.blockShift & Frame.WINDOW - 1) * Frame.STRIP_BYTES;", size);
         if (finish == Finish.ZERO_POINT) {
             for (int v = 0; v < vectors; v++) {
                 String zero = offset(body, v);
@@ -124,12 +124,12 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
         }
         for (int v = 0; v < vectors; v++) {
             for (int r = 0; r < rows; r++) {
-                String at = body.let("long", "totalsAt + %d * Frame.STRIP_BYTES + %d * Lanes.BYTES", r, v);
-                String total = body.loadFloats("scratch", at);
+                String at = "%d * Frame.STRIP_BYTES + %d * Lanes.BYTES".formatted(r, v);
+                String total = body.loadFloats("totals", at);
                 if (finish == Finish.PLAIN) total = body.add(total, sums[r][v]);
-                else total = body.fma(body.loadFloats("scratch", "scalesAt + %d * Lanes.BYTES".formatted(v)), sums[r][v], total);
+                else total = body.fma(body.loadFloats("scales", "scalesAt + %d * Lanes.BYTES".formatted(v)), sums[r][v], total);
                 if (finish == Finish.MINIMUM) total = body.fma(offset(body, v), body.splat(activation("sumAt", r)), total);
-                body.store(total, "scratch", at);
+                body.store(total, "totals", at);
             }
         }
         body.line("sumAt++;");
@@ -143,7 +143,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     }
 
     private static String offset(Body body, int vector) {
-        return body.loadFloats("scratch", "scalesAt + Frame.OFFSETS + %d * Lanes.BYTES".formatted(vector));
+        return body.loadFloats("scales", "scalesAt + Frame.OFFSETS + %d * Lanes.BYTES".formatted(vector));
     }
 
     private static String activation(String at, int row) {
