@@ -1,5 +1,6 @@
 package dev.narrowmul;
 
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Stash;
 import dev.narrowmul.run.Call;
 import dev.narrowmul.run.Pool;
@@ -160,11 +161,11 @@ public final class Engine implements AutoCloseable {
      * @param w the weight
      */
     public Plan explain(long m, Weight w) {
-        return explain(m, w.format(), w.n(), w.k());
+        return explain(m, w.format(), w.lease.packed.codes().coding(), w.n(), w.k());
     }
 
     /**
-     * {@return what a call would do, for a weight that need not be packed}
+     * {@return what a call would do, for a weight that need not be packed} It assumes values like a trained model's.
      *
      * @param m the rows of the input
      * @param format the weight's format
@@ -173,9 +174,13 @@ public final class Engine implements AutoCloseable {
      */
     public Plan explain(long m, Format format, long n, long k) {
         Checks.weightShape(n, k);
+        return explain(m, format, format.usualCoding(n, k), n, k);
+    }
+
+    private Plan explain(long m, Format format, Coding coding, long n, long k) {
         if (m < 0) throw Checks.bad("m cannot be negative: %d", m);
-        Route route = Router.route(m, format, n);
-        int limit = Router.mostGemvRows(format);
+        Route route = Router.route(m, coding, n);
+        int limit = Router.mostGemvRows(coding);
         String reason =
                 switch (route) {
                     case SWAP -> "a weight of " + n + " rows is thin, and is stored along k";

@@ -6,8 +6,10 @@ import static dev.narrowmul.pack.GgufBlock.withMinimum;
 import dev.narrowmul.kernel.Codebooks;
 import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.ScaleRecord;
+import dev.narrowmul.pack.FloatPacker;
 import dev.narrowmul.pack.GgufBlock;
 import dev.narrowmul.pack.GgufBlock.Field;
+import dev.narrowmul.pack.NBitsPacker;
 import java.lang.foreign.MemorySegment;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -122,6 +124,11 @@ public enum Format {
     /** {@return the size of a stored block} */
     public int blockBytes() {
         return blockBytes;
+    }
+
+    Coding usualCoding(long n, long k) {
+        if (floatType != null) return FloatPacker.usualCoding(floatType, n, k);
+        return block != null ? block.coding() : NBitsPacker.coding(Byte.SIZE / blockValues);
     }
 
     /**

@@ -1,6 +1,7 @@
 package dev.narrowmul;
 
 import com.sun.management.ThreadMXBean;
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.pack.Packed;
 import dev.narrowmul.pack.Scales;
@@ -53,12 +54,13 @@ final class WarmUp {
     }
 
     private static void warm(Engine engine, Weight weight) {
-        int mostRows = Router.mostGemvRows(weight.format()) + Lanes.TILE_ROWS;
+        Coding coding = weight.lease.packed.codes().coding();
+        int mostGemvRows = Router.mostGemvRows(coding);
         try (Engine alone = Engine.builder().threads(1).compute(engine.compute()).build();
                 Arena arena = Arena.ofShared()) {
-            for (int m = 1; m <= mostRows; m++) {
+            for (int m = 1; m <= mostGemvRows + Lanes.TILE_ROWS; m++) {
                 // Gemv's tiles are all in use by the time there are rows for a full one.
-                if (m > Lanes.TILE_ROWS && m <= mostRows - Lanes.TILE_ROWS) continue;
+                if (m > Lanes.fusedRows(coding) && m <= mostGemvRows) continue;
                 float[] x = Checks.newFloats(m, weight.k());
                 float[] y = Checks.newFloats(m, weight.n());
                 Arrays.fill(x, 1);

@@ -7,6 +7,8 @@ package dev.narrowmul.kernel;
 public enum Coding {
     F32(32),
     BF16(16),
+    /** BF16 with 4-bit exponents, counted from a base for each tile. {@code CompactPacker} writes it. */
+    BF16_COMPACT(12),
     /** Halves under 128 in magnitude, with subnormals normalized, so that decoding is a shift and a mask. */
     F16_SMALL(16),
     F16(16),
@@ -45,7 +47,20 @@ public enum Coding {
     /** A column's length is padded to a multiple of this. */
     public int unit() {
         if (highBits > 0) return 32;
-        return compareTo(U2) < 0 ? 4 : 16;
+        return this == BF16_COMPACT ? 8 : compareTo(U2) < 0 ? 4 : 16;
+    }
+
+    /** Whether a value takes at most two instructions to decode. */
+    public boolean decodesQuickly() {
+        return switch (this) {
+            case F32, BF16, F16_SMALL, U2, U4, U8 -> true;
+            default -> false;
+        };
+    }
+
+    /** The bytes that a kernel slices off each panel: a chunk's, rounded up to a power of two. */
+    public int reach() {
+        return Frame.REACH * Integer.highestOneBit(2 * bits - 1);
     }
 
     /** The words that so many values take, for a multiple of {@link #unit}. */

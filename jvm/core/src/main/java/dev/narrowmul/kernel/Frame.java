@@ -58,6 +58,12 @@ public final class Frame {
     public long sourcePitch;
     public int panels;
 
+    /** For compact BF16: the headers of a chunk's tiles, and the words that raw tiles spill, from the first panel's. */
+    public final int[] headers = new int[CHUNK / 8];
+
+    public MemorySegment spill = scratch;
+    public long spillAt;
+
     /** Values to a column; records for a scale kernel, and rows for the drain. At 0 a kernel returns at once. */
     public int depth;
 
@@ -112,6 +118,7 @@ public final class Frame {
     public void movePairs(int count) {
         sourceAt += 2 * count * sourcePitch;
         panels -= 2 * count;
+        spillAt += 2 * count * Lanes.BYTES;
         scalesAt += 2 * count * Lanes.BYTES;
         totalsAt += 2 * count * Lanes.BYTES;
     }
@@ -123,6 +130,7 @@ public final class Frame {
     /** Lets go of the caller's memory. */
     public void forget() {
         source = scratch;
+        spill = scratch;
         x = null;
         out = null;
         pairs = null;

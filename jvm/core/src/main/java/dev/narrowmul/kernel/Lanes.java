@@ -25,17 +25,13 @@ public final class Lanes {
     }
 
     /** The most activation rows in a gemv tile. */
-    public static int fusedRows() {
-        return MANY_REGISTERS ? 8 : TILE_ROWS;
+    public static int fusedRows(Coding coding) {
+        return MANY_REGISTERS && coding != Coding.BF16_COMPACT ? 8 : TILE_ROWS;
     }
 
     /** The panels that a gemv tile covers. Decoding takes registers too, and a long decoder soon fills a method. */
     public static int fusedPanels(Coding coding, int rows) {
-        boolean shortDecoder = switch (coding) {
-            case F32, BF16, F16_SMALL, U2, U4, U8 -> true;
-            default -> false;
-        };
-        return !VECTORS || rows <= (MANY_REGISTERS && shortDecoder ? 4 : 2) ? Frame.STRIP : Frame.STRIP / 2;
+        return !VECTORS || rows <= (MANY_REGISTERS && coding.decodesQuickly() ? 4 : 2) ? Frame.STRIP : Frame.STRIP / 2;
     }
 
     /** The weight rows in a swap tile. An output takes {@code 32 / COUNT} registers. */

@@ -9,8 +9,10 @@ import dev.narrowmul.kernel.Lanes;
  *
  * <p>In a wide weight each row of the weight is a column of the plane. In a thin one each row is a whole panel: lane
  * {@code l} holds values {@code l}, {@code l + lanes} and so on, so that the same decoders give them in order.
+ *
+ * @param tiles null unless the coding is compact BF16
  */
-public record Codes(Coding coding, Plane plane) {
+public record Codes(Coding coding, Plane plane, CompactTiles tiles) {
     /** Weights with fewer rows are thin. It is part of the order of arithmetic, so no CPU changes it. */
     public static final int WIDE = 32;
 
@@ -21,7 +23,7 @@ public record Codes(Coding coding, Plane plane) {
     static Codes pack(Rows rows, int n, long length, Coding... codings) {
         for (Coding coding : codings) {
             Plane plane = n < WIDE ? thin(rows, n, length, coding) : wide(rows, n, length, coding);
-            if (plane != null) return new Codes(coding, plane);
+            if (plane != null) return new Codes(coding, plane, null);
         }
         throw new AssertionError("the last coding holds every value");
     }
@@ -29,8 +31,7 @@ public record Codes(Coding coding, Plane plane) {
     private static Plane wide(Rows rows, int n, long length, Coding coding) {
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(length, coding.unit()));
-        int reach = Frame.REACH * Integer.highestOneBit(2 * coding.bits - 1);
-        return Plane.of(n, words, reach, (int) coding.words(rows.run()), (row, first, count) -> {
+        return Plane.of(n, words, coding.reach(), (int) coding.words(rows.run()), (row, first, count) -> {
             int values = count * 32 / coding.bits;
             rows.read(row, first * 32 / coding.bits, values, elements);
             return coding.encode(elements, values) ? elements : null;
@@ -57,5 +58,10 @@ public record Codes(Coding coding, Plane plane) {
     /** Points a frame at a value, which must start a unit, of the columns from a panel on. */
     public void point(Frame frame, int panel, int value) {
         plane.point(frame, panel, coding.words(value));
+        if (tiles != null) tiles.point(frame, panel, value);
+    }
+
+    long byteSize() {
+        return plane.byteSize() + (tiles == null ? 0 : tiles.byteSize());
     }
 }

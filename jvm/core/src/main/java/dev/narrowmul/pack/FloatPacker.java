@@ -26,7 +26,9 @@ public final class FloatPacker {
     public static Packed pack(Matrix values, Layout layout, Matrix scales, long blockRows, long blockColumns) {
         int n = (int) (layout == Layout.NK ? values.rows() : values.columns());
         int k = (int) (layout == Layout.NK ? values.columns() : values.rows());
-        Codes codes = Codes.pack(Rows.of(values, layout), n, k, codings(values.type()));
+        Rows rows = Rows.of(values, layout);
+        Codes codes = values.type() == FloatType.BF16 ? CompactPacker.pack(rows, n, k) : null;
+        if (codes == null) codes = Codes.pack(rows, n, k, codings(values.type()));
         int block = blockColumns >= k ? Scales.WHOLE_ROW : (int) blockColumns;
         return Packed.of(
                 Format.of(values.type()),
@@ -35,6 +37,11 @@ public final class FloatPacker {
                 codes,
                 null,
                 () -> scales == null ? Scales.NONE : new Scales(Finish.SCALED, block, 0, stream(scales, n, blockRows)));
+    }
+
+    /** The coding that a weight gets unless its values are unusual. */
+    public static Coding usualCoding(FloatType type, long n, long k) {
+        return type == FloatType.BF16 && CompactPacker.suits(n, k) ? Coding.BF16_COMPACT : codings(type)[0];
     }
 
     private static Coding[] codings(FloatType type) {

@@ -29,7 +29,7 @@ public final class Kernels {
 
     private Kernels(Coding coding, Finish finish) {
         for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++) overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
-        fused = new Kernel[Lanes.fusedRows() + 1];
+        fused = new Kernel[Lanes.fusedRows(coding) + 1];
         for (int rows = 1; rows < fused.length; rows++) fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
         integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4) ? Kernel.integerTile(coding, finish) : null;
         decodeStrip = Kernel.decode(coding, Frame.STRIP);

@@ -28,7 +28,7 @@ public final class NBitsPacker {
                 ? Rows.ofBytes(parts.codes(), 1, rowBytes, rowBytes)
                 : reordered(parts.codes(), rowBytes, bits, regrouping.order(), (int) parts.k());
         if (regrouping != null) length = regrouping.order().length;
-        Codes codes = Codes.pack(oneToAByte(bytes, bits), n, length, Coding.valueOf("U" + bits));
+        Codes codes = Codes.pack(oneToAByte(bytes, bits), n, length, coding(bits));
         return Packed.of(
                 Format.valueOf("NBITS" + bits),
                 n,
@@ -38,8 +38,12 @@ public final class NBitsPacker {
                 () -> scales(bits, block, parts.scales(), parts.zeroPoints(), regrouping));
     }
 
+    public static Coding coding(int bits) {
+        return Coding.valueOf("U" + bits);
+    }
+
     public static Packed withScales(Packed old, Matrix scales, ZeroPoints zeroPoints) {
-        Codes codes = new Codes(old.codes().coding(), old.codes().plane().share());
+        Codes codes = new Codes(old.codes().coding(), old.codes().plane().share(), null);
         return Packed.of(
                 old.format(),
                 old.n(),

@@ -36,7 +36,7 @@ public record Packed(Format format, int n, int k, Codes codes, Scales scales, Re
     }
 
     public long byteSize() {
-        return codes.plane().byteSize() + scales.byteSize() + (regrouping == null ? 0 : 4L * length());
+        return codes.byteSize() + scales.byteSize() + (regrouping == null ? 0 : 4L * length());
     }
 
     public void release() {

@@ -6,6 +6,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 
 /**
  * Off-heap columns of 32-bit words. {@link Lanes#COUNT} columns are interleaved word by word into a panel, so that a
@@ -28,32 +29,42 @@ public final class Plane {
         int[] read(int column, long first, int count);
     }
 
-    private Plane(int panels, long wordsPerColumn, int reach) {
-        this.panels = panels;
+    /** {@code reach} is the bytes that a kernel slices off each panel of a strip, which sets a least size. */
+    private Plane(int columns, long wordsPerColumn, int reach) {
         this.wordsPerColumn = wordsPerColumn;
+        panels = Math.ceilDiv(columns, Lanes.COUNT);
+        words = allocate(Math.max(panels * wordsPerColumn * Lanes.BYTES, (long) Frame.STRIP * reach));
+    }
+
+    /** Returns what {@code filler} makes of a new plane. If that is null, or it throws, the plane is freed. */
+    static <T> T build(int columns, long wordsPerColumn, int reach, Function<Plane, T> filler) {
+        Plane plane = new Plane(columns, wordsPerColumn, reach);
+        T built = null;
         try {
-            long bytes = Math.multiplyExact(panels, wordsPerColumn * Lanes.BYTES);
-            words = arena.allocate(Math.max(bytes, (long) Frame.STRIP * reach), 64);
-        } catch (OutOfMemoryError | ArithmeticException cause) {
-            String message = "not enough native memory for a packed weight of %,.0f bytes";
-            throw new OutOfMemoryError(message.formatted((double) panels * wordsPerColumn * Lanes.BYTES));
+            built = filler.apply(plane);
+            return built;
+        } finally {
+            if (built == null) plane.release();
         }
     }
 
-    /**
-     * Reads the columns {@code piece} words at a time. Returns null if they gave up.
-     *
-     * @param reach the bytes that a kernel slices off each panel of a strip, which sets a least size
-     */
+    /** Reads the columns {@code piece} words at a time. Returns null if they gave up. */
     static Plane of(int columns, long wordsPerColumn, int reach, int piece, Columns source) {
-        Plane plane = new Plane(Math.ceilDiv(columns, Lanes.COUNT), wordsPerColumn, reach);
-        boolean filled = false;
+        return build(columns, wordsPerColumn, reach, plane -> plane.fill(columns, piece, source) ? plane : null);
+    }
+
+    /** Zeroed memory that is freed with this plane. */
+    MemorySegment allocate(long bytes) {
         try {
-            filled = plane.fill(columns, piece, source);
-            return filled ? plane : null;
-        } finally {
-            if (!filled) plane.release();
+            return arena.allocate(bytes, 64);
+        } catch (OutOfMemoryError cause) {
+            throw new OutOfMemoryError("not enough native memory for a packed weight of %,d bytes".formatted(bytes));
         }
+    }
+
+    /** Writes {@code count} words of each column of a panel, which {@link #scatter} has interleaved. */
+    void write(int panel, long first, int[] interleaved, int count) {
+        MemorySegment.copy(interleaved, 0, words, Lanes.INT, offset(panel, first), count * Lanes.COUNT);
     }
 
     Plane share() {
@@ -97,13 +108,13 @@ public final class Plane {
                     if (column == null) return false;
                     scatter(column, count, interleaved, lane);
                 }
-                MemorySegment.copy(interleaved, 0, words, Lanes.INT, offset(panel, first), count * Lanes.COUNT);
+                write(panel, first, interleaved, count);
             }
         }
         return true;
     }
 
-    private static void scatter(int[] column, int count, int[] panel, int lane) {
+    static void scatter(int[] column, int count, int[] panel, int lane) {
         for (int i = 0; i < count; i++) panel[lane + i * Lanes.COUNT] = column[i];
     }
 }

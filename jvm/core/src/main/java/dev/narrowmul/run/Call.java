@@ -141,7 +141,7 @@ public final class Call {
         for (int p = 0; p < count; p++) {
             Product product = products[p];
             Packed weight = product.weight;
-            product.route = Router.route(m, weight.format(), weight.n());
+            product.route = Router.route(m, weight.codes().coding(), weight.n());
             if (product.route == Route.GEMV && !mayFuse) product.route = Route.GEMM;
             product.staged = needsStaging(weight) ? stagedEarlier(p) : null;
             if (product.staged != product.own) continue;

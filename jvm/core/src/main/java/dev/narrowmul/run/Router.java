@@ -1,7 +1,7 @@
 package dev.narrowmul.run;
 
-import dev.narrowmul.Format;
 import dev.narrowmul.Route;
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.pack.Codes;
 
@@ -12,16 +12,14 @@ public final class Router {
 
     private Router() {}
 
-    public static Route route(long m, Format format, long n) {
+    public static Route route(long m, Coding coding, long n) {
         if (n < Codes.WIDE) return Route.SWAP;
-        return m <= mostGemvRows(format) ? Route.GEMV : Route.GEMM;
+        return m <= mostGemvRows(coding) ? Route.GEMV : Route.GEMM;
     }
 
-    static final int GEMV = Integer.getInteger("gemv", 12);
-
     /** Gemv decodes again for each tile of rows, so it stops paying sooner where decoding costs more. */
-    public static int mostGemvRows(Format format) {
-        return GEMV;
+    public static int mostGemvRows(Coding coding) {
+        return coding == Coding.BF16_COMPACT ? 6 : coding.decodesQuickly() ? 24 : 16;
     }
 
     /** Reading and decoding a weight costs about as much as two more rows. */

@@ -160,8 +160,11 @@ final class Body {
     }
 
     String and(String a, int mask) {
-        String bits = splatInt(mask);
-        return ints(lanewise("AND", a, bits), a + " & " + bits);
+        return and(a, splatInt(mask));
+    }
+
+    String and(String a, String b) {
+        return ints(lanewise("AND", a, b), a + " & " + b);
     }
 
     String xor(String a, String b) {

@@ -8,12 +8,13 @@ import java.util.List;
  * <p>A decoder may leave value {@code j} multiplied by {@code 2^exponent(j)} where that saves an instruction. The
  * product stays exact because the activation is divided by the same power of two.
  */
-sealed interface Coding {
+interface Coding {
     Coding F32 = new Float32("F32", 32, List.of(Finish.values()));
 
     List<Coding> ALL = List.of(
             F32,
             new BrainFloat("BF16", 16, List.of(Finish.PLAIN)),
+            new CompactBrainFloat(),
             new SmallHalf("F16_SMALL", 16, List.of(Finish.PLAIN)),
             new Narrow("F16", Minifloat.HALF, true, List.of(Finish.PLAIN)),
             new Narrow("E4M3_FINITE", Minifloat.E4M3, false, List.of(Finish.SCALED)),
@@ -39,6 +40,9 @@ sealed interface Coding {
 
     /** Value {@code j} of the step. */
     String value(Step step, int j);
+
+    /** Declares what {@link #value} needs beside the panels. */
+    default void enter(Body body) {}
 
     /** The fewest values that a step can hold. */
     default int leastStep() {

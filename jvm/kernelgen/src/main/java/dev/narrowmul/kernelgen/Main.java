@@ -73,11 +73,13 @@ public final class Main {
     private static List<Template> templates(boolean vector) {
         List<Template> all = new ArrayList<>();
         for (Coding coding : Coding.ALL) {
+            if (!vector && coding instanceof CompactBrainFloat) continue;
             all.add(new DecodeTemplate(coding, 1));
             all.add(new DecodeTemplate(coding, STRIP));
             for (Finish finish : coding.finishes()) {
-                for (int rows = 1; rows <= (vector ? 8 : 3); rows++) {
-                    if (!vector || rows <= 2 || coding == Coding.F32 && rows <= 6 || (coding.leastStep() == 2 || coding instanceof Coding.Codes) && rows <= 4) all.add(new TileTemplate(coding, finish, rows, STRIP, false));
+                int mostRows = !vector ? 3 : coding instanceof CompactBrainFloat ? 6 : 8;
+                for (int rows = 1; rows <= mostRows; rows++) {
+                    if (!vector || rows <= mostRowsOverAStrip(coding)) all.add(new TileTemplate(coding, finish, rows, STRIP, false));
                     if (vector && rows > 2) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
                 }
                 if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
@@ -103,5 +105,13 @@ public final class Main {
         }
         all.addAll(List.of(new RoundTemplate(false), new RoundTemplate(true), new GainTemplate(), new DrainTemplate(STRIP)));
         return all;
+    }
+
+    private static int mostRowsOverAStrip(Coding coding) {
+        return switch (coding.name()) {
+            case "F32" -> 6;
+            case "BF16", "F16_SMALL", "U2", "U4", "U8" -> 4;
+            default -> 2;
+        };
     }
 }

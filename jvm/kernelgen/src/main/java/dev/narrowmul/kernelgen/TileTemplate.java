@@ -58,7 +58,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     private int stepSize(Body body) {
         if (integerLanes) return 16;
         if (!body.isVector() || rows * vectors > 16) return coding.leastStep();
-        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 12) return 4;
+        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 12) return Math.max(4, coding.leastStep());
         return rows == 1 && codes.bits() == 2 ? 16 : 8;
     }
 
