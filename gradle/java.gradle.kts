@@ -25,7 +25,7 @@ tasks.withType<JavaCompile>().configureEach {
 }
 
 tasks.withType<Test>().configureEach {
-    useJUnitPlatform()
+    useJUnitPlatform { if (!providers.gradleProperty("slow").isPresent) excludeTags("slow") }
     jvmArgs(vectorModule)
     maxHeapSize = "2g"
     outputs.doNotCacheIf("the kernels that run depend on the CPU") { true }

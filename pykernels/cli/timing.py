@@ -28,7 +28,7 @@ _SETTLE_SECONDS = 0.01
 _SETTLED = 0.9
 _COMPILER_SECONDS = 5
 _IDLE_SECONDS = 0.005
-_BOXING_BYTES = 8192
+_BOXING_BYTES = 16384
 
 
 def copies_to_rotate(weight_bytes: int, rotation_bytes: int = ROTATION_BYTES) -> int:

@@ -29,7 +29,8 @@ final class Checks {
 
     static void shape(String name, Matrix matrix, long rows, long columns) {
         if (matrix.rows() != rows || matrix.columns() != columns) {
-            throw bad("%s must have shape [%d, %d], not [%d, %d]", name, rows, columns, matrix.rows(), matrix.columns());
+            throw bad(
+                    "%s must have shape [%d, %d], not [%d, %d]", name, rows, columns, matrix.rows(), matrix.columns());
         }
     }
 
@@ -37,7 +38,9 @@ final class Checks {
     static void size(String name, long actual, String units, long rows, long columns, int size) {
         if (rows < 0 || columns < 0) throw bad("%s cannot have shape [%d, %d]", name, rows, columns);
         if ((double) rows * columns * size > 0x1p62 || actual != rows * columns * size) {
-            throw bad("%s has %d %s, but shape [%d, %d] needs %.0f", name, actual, units, rows, columns, (double) rows * columns * size);
+            throw bad(
+                    "%s has %d %s, but shape [%d, %d] needs %.0f",
+                    name, actual, units, rows, columns, (double) rows * columns * size);
         }
     }
 

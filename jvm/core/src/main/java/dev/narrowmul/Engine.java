@@ -181,12 +181,11 @@ public final class Engine implements AutoCloseable {
         if (m < 0) throw Checks.bad("m cannot be negative: %d", m);
         Route route = Router.route(m, coding, n);
         int limit = Router.mostGemvRows(coding);
-        String reason =
-                switch (route) {
-                    case SWAP -> "a weight of " + n + " rows is thin, and is stored along k";
-                    case GEMV -> format + " is decoded in registers for up to " + limit + " rows";
-                    case GEMM -> format + " is decoded once into panels for more than " + limit + " rows";
-                };
+        String reason = switch (route) {
+            case SWAP -> "a weight of " + n + " rows is thin, and is stored along k";
+            case GEMV -> format + " is decoded in registers for up to " + limit + " rows";
+            case GEMM -> format + " is decoded once into panels for more than " + limit + " rows";
+        };
         return new Plan(route, Router.threads(m, n, k, threads()), reason);
     }
 
@@ -266,7 +265,8 @@ public final class Engine implements AutoCloseable {
          * @param count from 1 to 1024, the caller included
          */
         public Builder threads(int count) {
-            if (count < 1 || count > MOST_THREADS) throw Checks.bad("threads must be from 1 to %d, not %d", MOST_THREADS, count);
+            if (count < 1 || count > MOST_THREADS)
+                throw Checks.bad("threads must be from 1 to %d, not %d", MOST_THREADS, count);
             threads = count;
             return this;
         }

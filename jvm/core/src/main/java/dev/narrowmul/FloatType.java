@@ -2,6 +2,7 @@ package dev.narrowmul;
 
 import dev.narrowmul.codec.Converter;
 import dev.narrowmul.codec.Minifloats;
+import dev.narrowmul.kernel.Stash;
 import java.lang.foreign.MemorySegment;
 
 /** The float types, and their codecs. Decoding is exact. Encoding rounds to nearest, ties to even. */
@@ -16,6 +17,8 @@ public enum FloatType {
     F8_E4M3(1),
     /** FP8 E5M2: the top half of a binary16. */
     F8_E5M2(1);
+
+    private static final Stash<Converter> CONVERTERS = new Stash<>(2, Converter::new);
 
     private final int bytes;
 
@@ -52,9 +55,9 @@ public enum FloatType {
         return switch (this) {
             case F32 -> Float.floatToRawIntBits(value);
             case F16 -> Float.floatToFloat16(value) & 0xFFFF;
-            case BF16 -> Minifloats.toBrainFloat(value);
-            case F8_E4M3 -> Minifloats.toE4M3(value);
-            case F8_E5M2 -> Minifloats.toE5M2(value);
+            case BF16 -> Minifloats.toBrainFloat(Float.floatToRawIntBits(value));
+            case F8_E4M3 -> Minifloats.toE4M3(Float.floatToRawIntBits(value));
+            case F8_E5M2 -> Minifloats.toE5M2(Float.floatToRawIntBits(value));
         };
     }
 
@@ -81,18 +84,20 @@ public enum FloatType {
     private static void convert(FloatType from, MemorySegment source, FloatType to, MemorySegment target) {
         long count = source.byteSize() / from.bytes;
         if (source.byteSize() % from.bytes != 0) {
-            throw Checks.bad("the source has %d bytes, which is not a whole number of %s values", source.byteSize(), from);
+            throw Checks.bad(
+                    "the source has %d bytes, which is not a whole number of %s values", source.byteSize(), from);
         }
         Checks.size("the target", target.byteSize(), "bytes", 1, count, to.bytes);
         Checks.readable("the source", source);
         Checks.writable("the target", target);
         if (source.asOverlappingSlice(target).isPresent()) throw Checks.bad("the source and the target overlap");
-        Converter converter = new Converter();
+        Converter converter = CONVERTERS.take();
         float[] floats = new float[(int) Math.min(count, Converter.PIECE)];
         for (long first = 0; first < count; first += floats.length) {
             int size = (int) Math.min(floats.length, count - first);
             converter.decode(from, source, first, floats, 0, size);
             converter.encode(to, floats, 0, target, first, size);
         }
+        CONVERTERS.give(converter);
     }
 }

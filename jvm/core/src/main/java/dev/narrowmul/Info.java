@@ -13,7 +13,13 @@ import org.jspecify.annotations.Nullable;
  * @param fallback why the scalar path is in use, or null
  * @param remedy how to leave the scalar path, or null
  */
-public record Info(String jvm, int vectorBits, boolean hardwareFma, int threads, @Nullable String fallback, @Nullable String remedy) {
+public record Info(
+        String jvm,
+        int vectorBits,
+        boolean hardwareFma,
+        int threads,
+        @Nullable String fallback,
+        @Nullable String remedy) {
     /** {@return the facts of this JVM} */
     public static Info current() {
         Platform platform = Platform.CURRENT;

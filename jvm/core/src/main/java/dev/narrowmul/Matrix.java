@@ -16,10 +16,13 @@ public record Matrix(MemorySegment data, FloatType type, long rows, long columns
     /** Checks that the data holds every element. */
     public Matrix {
         if (rows < 0 || columns < 0) throw Checks.bad("a matrix cannot have shape [%d, %d]", rows, columns);
-        if (rowStride < columns) throw Checks.bad("the row stride, %d, is less than the %d columns", rowStride, columns);
+        if (rowStride < columns)
+            throw Checks.bad("the row stride, %d, is less than the %d columns", rowStride, columns);
         long elements = data.byteSize() / type.bytes();
         if (rows > 0 && columns > 0 && (columns > elements || rows - 1 > (elements - columns) / rowStride)) {
-            throw Checks.bad("%d %s values cannot hold shape [%d, %d] with row stride %d", elements, type, rows, columns, rowStride);
+            throw Checks.bad(
+                    "%d %s values cannot hold shape [%d, %d] with row stride %d",
+                    elements, type, rows, columns, rowStride);
         }
         // With no columns nothing is read, so no row may start outside the data.
         if (columns == 0) rowStride = 0;
@@ -47,7 +50,8 @@ public record Matrix(MemorySegment data, FloatType type, long rows, long columns
      * @param rowStride the elements from the start of one row to the start of the next
      */
     public static Matrix of(float[] values, int offset, long rows, long columns, long rowStride) {
-        if (offset < 0 || offset > values.length) throw Checks.bad("offset %d is outside an array of %d", offset, values.length);
+        if (offset < 0 || offset > values.length)
+            throw Checks.bad("offset %d is outside an array of %d", offset, values.length);
         return new Matrix(MemorySegment.ofArray(values).asSlice(4L * offset), FloatType.F32, rows, columns, rowStride);
     }
 

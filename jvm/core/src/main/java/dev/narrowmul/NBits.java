@@ -40,7 +40,9 @@ public record NBits(
         long blocks = Math.ceilDiv(k, blockSize);
         long blockBytes = (long) blockSize * bits / 8;
         if (codes.byteSize() != n * blocks * blockBytes) {
-            throw Checks.bad("codes must have shape [%d, %d, %d], which is %d bytes, not %d", n, blocks, blockBytes, n * blocks * blockBytes, codes.byteSize());
+            throw Checks.bad(
+                    "codes must have shape [%d, %d, %d], which is %d bytes, not %d",
+                    n, blocks, blockBytes, n * blocks * blockBytes, codes.byteSize());
         }
         checkScales(n, blocks, bits, scales, zeroPoints);
         if (groupIndex != null && groupIndex.length != k) {
@@ -65,7 +67,13 @@ public record NBits(
         checkFloats("scales", scales, n, blocks);
         if (zeroPoints instanceof ZeroPoints.Floats floats) checkFloats("zero points", floats.values(), n, blocks);
         if (zeroPoints instanceof ZeroPoints.Packed packed) {
-            Checks.size("the array of packed zero points", packed.bytes().byteSize(), "bytes", n, Math.ceilDiv(blocks * bits, 8), 1);
+            Checks.size(
+                    "the array of packed zero points",
+                    packed.bytes().byteSize(),
+                    "bytes",
+                    n,
+                    Math.ceilDiv(blocks * bits, 8),
+                    1);
         }
     }
 

@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
  * @param blockSize values to a scale: a power of two from 16
  * @param zeroPoint the zero point of every block, or null to fit an integer one to each block
  */
-public record Quantization(int bits, int blockSize, @Nullable Float zeroPoint) {
+public record Quantization(
+        int bits, int blockSize, @Nullable Float zeroPoint) {
     /** Checks the arguments. */
     public Quantization {
         Checks.blocks(bits, blockSize);

@@ -21,8 +21,8 @@ import java.util.concurrent.locks.LockSupport;
 
 /** Runs products until their kernels are compiled. It can tell, because a kernel boxes its vectors until then. */
 final class WarmUp {
-    /** How long to wait for one batch size's kernels, should the compiler be busy or stopped. */
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    /** How long to wait for one batch size's kernels. The scalar path may have no C2 to wait for. */
+    private static final Duration PATIENCE = Duration.ofMillis(Lanes.VECTORS ? 10_000 : 200);
 
     private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
 
@@ -56,7 +56,8 @@ final class WarmUp {
     private static void warm(Engine engine, Weight weight) {
         Coding coding = weight.lease.packed.codes().coding();
         int mostGemvRows = Router.mostGemvRows(coding);
-        try (Engine alone = Engine.builder().threads(1).compute(engine.compute()).build();
+        try (Engine alone =
+                        Engine.builder().threads(1).compute(engine.compute()).build();
                 Arena arena = Arena.ofShared()) {
             for (int m = 1; m <= mostGemvRows + Lanes.TILE_ROWS; m++) {
                 // Gemv's tiles are all in use by the time there are rows for a full one.

@@ -104,7 +104,8 @@ public final class Weight implements AutoCloseable {
         if (stored.byteSize() != bytes) {
             throw Checks.bad("%s of shape [%d, %d] takes %d bytes, not %d", format, n, k, bytes, stored.byteSize());
         }
-        if (format.block == null) return pack(Matrix.of(stored, format.floatType().orElseThrow(), n, k));
+        if (format.block == null)
+            return pack(Matrix.of(stored, format.floatType().orElseThrow(), n, k));
         Checks.readable("the data", stored);
         return new Weight(GgufPacker.pack(stored, format, format.block, (int) n, (int) k));
     }
@@ -163,7 +164,9 @@ public final class Weight implements AutoCloseable {
 
     /** {@return the values in a row that share a scale, or 0 if the whole row does} */
     public int blockSize() {
-        return lease.packed.scales().coversWholeRows() ? 0 : lease.packed.scales().block();
+        return lease.packed.scales().coversWholeRows()
+                ? 0
+                : lease.packed.scales().block();
     }
 
     /** {@return the memory that the packed weight takes} */

@@ -79,9 +79,15 @@ final class Samples {
     private static void addNBits(List<Kind> kinds, Format format) {
         int bits = 8 / format.blockValues();
         kinds.add(nbits(format.name(), format, 32, FloatType.F32, (n, blocks, random) -> null, false));
-        kinds.add(nbits(format + " packed zeros", format, 16, FloatType.F16, (n, blocks, random) -> {
-            return new ZeroPoints.Packed(bytes(n * Math.ceilDiv(blocks * bits, 8), random));
-        }, false));
+        kinds.add(nbits(
+                format + " packed zeros",
+                format,
+                16,
+                FloatType.F16,
+                (n, blocks, random) -> {
+                    return new ZeroPoints.Packed(bytes(n * Math.ceilDiv(blocks * bits, 8), random));
+                },
+                false));
         Zeros floatZeros = (n, blocks, random) -> new ZeroPoints.Floats(floats(FloatType.F32, n, blocks, random));
         kinds.add(nbits(format + " float zeros", format, bits == 2 ? 128 : 1024, FloatType.F32, floatZeros, false));
         kinds.add(nbits(format + " regrouped", format, 64, FloatType.F16, floatZeros, true));
@@ -91,7 +97,8 @@ final class Samples {
         ZeroPoints make(int n, int blocks, Random random);
     }
 
-    private static Kind nbits(String name, Format format, int block, FloatType scaleType, Zeros zeros, boolean regrouped) {
+    private static Kind nbits(
+            String name, Format format, int block, FloatType scaleType, Zeros zeros, boolean regrouped) {
         int bits = 8 / format.blockValues();
         return new Kind(name, format, (n, k, random) -> {
             int blocks = Math.ceilDiv(k, block);
@@ -115,18 +122,18 @@ final class Samples {
     /** Random blocks, with scales kept finite. */
     private static Weight gguf(Format format, int n, int k, Random random) {
         MemorySegment stored = bytes(n * (k / format.blockValues()) * format.blockBytes(), random);
-        int[] topBytes =
-                switch (format) {
-                    case Q4_1, Q5_1, Q4_K, Q5_K -> new int[] {1, 3};
-                    case Q2_K -> new int[] {81, 83};
-                    case Q3_K, Q6_K -> new int[] {format.blockBytes() - 1};
-                    case MXFP4 -> new int[] {0};
-                    default -> new int[] {1};
-                };
+        int[] topBytes = switch (format) {
+            case Q4_1, Q5_1, Q4_K, Q5_K -> new int[] {1, 3};
+            case Q2_K -> new int[] {81, 83};
+            case Q3_K, Q6_K -> new int[] {format.blockBytes() - 1};
+            case MXFP4 -> new int[] {0};
+            default -> new int[] {1};
+        };
         for (long at = 0; at < stored.byteSize(); at += format.blockBytes()) {
             for (int top : topBytes) {
                 int old = stored.get(ValueLayout.JAVA_BYTE, at + top);
-                stored.set(ValueLayout.JAVA_BYTE, at + top, (byte) (format == Format.MXFP4 ? 120 + (old & 7) : old & 0xBF));
+                stored.set(ValueLayout.JAVA_BYTE, at + top, (byte)
+                        (format == Format.MXFP4 ? 120 + (old & 7) : old & 0xBF));
             }
         }
         return Weight.fromGguf(stored, format, n, k);

@@ -13,10 +13,16 @@ import java.nio.ByteOrder;
 public final class Converter {
     public static final int PIECE = 2048;
 
-    private static final ValueLayout.OfShort SHORT = ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
+    private static final ValueLayout.OfShort SHORT =
+            ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
 
     private final short[] shorts = new short[PIECE];
     private final byte[] bytes = new byte[PIECE];
+
+    /** Floats as bits. C2 does not vectorize a loop that reinterprets them one by one, so they are copied. */
+    private final int[] bits = new int[PIECE];
+
+    private final MemorySegment bitsAsFloats = MemorySegment.ofArray(bits);
 
     /** Reads {@code count} values, from element {@code first} of the source. */
     public void decode(FloatType type, MemorySegment source, long first, float[] floats, int at, int count) {
@@ -30,9 +36,12 @@ public final class Converter {
             else MemorySegment.copy(source, ValueLayout.JAVA_BYTE, first + done, bytes, 0, size);
             switch (type) {
                 case F16 -> fromHalves(shorts, floats, at + done, size);
-                case BF16 -> fromBrainFloats(shorts, floats, at + done, size);
-                case F8_E4M3 -> lookUp(Tables.E4M3, bytes, floats, at + done, size);
-                default -> lookUp(Tables.E5M2, bytes, floats, at + done, size);
+                case BF16 -> {
+                    fromBrainFloats(shorts, bits, size);
+                    MemorySegment.copy(bitsAsFloats, ValueLayout.JAVA_FLOAT, 0, floats, at + done, size);
+                }
+                case F8_E4M3 -> lookUp(Decodings.E4M3, bytes, floats, at + done, size);
+                default -> lookUp(Decodings.E5M2, bytes, floats, at + done, size);
             }
         }
     }
@@ -45,12 +54,8 @@ public final class Converter {
         }
         for (int done = 0; done < count; done += PIECE) {
             int size = Math.min(PIECE, count - done);
-            switch (type) {
-                case F16 -> toHalves(floats, at + done, shorts, size);
-                case BF16 -> toBrainFloats(floats, at + done, shorts, size);
-                case F8_E4M3 -> toE4M3(floats, at + done, bytes, size);
-                default -> toE5M2(floats, at + done, bytes, size);
-            }
+            if (type == FloatType.F16) toHalves(floats, at + done, shorts, size);
+            else encodeFromBits(type, floats, at + done, size);
             if (type.bytes() == 2) MemorySegment.copy(shorts, 0, target, SHORT, (first + done) * 2, size);
             else MemorySegment.copy(bytes, 0, target, ValueLayout.JAVA_BYTE, first + done, size);
         }
@@ -61,8 +66,8 @@ public final class Converter {
         for (int i = 0; i < count; i++) floats[at + i] = Float.float16ToFloat(halves[i]);
     }
 
-    private static void fromBrainFloats(short[] values, float[] floats, int at, int count) {
-        for (int i = 0; i < count; i++) floats[at + i] = Minifloats.fromBrainFloat(values[i]);
+    private static void fromBrainFloats(short[] values, int[] bits, int count) {
+        for (int i = 0; i < count; i++) bits[i] = values[i] << 16;
     }
 
     private static void lookUp(float[] table, byte[] values, float[] floats, int at, int count) {
@@ -73,19 +78,36 @@ public final class Converter {
         for (int i = 0; i < count; i++) halves[i] = Float.floatToFloat16(floats[at + i]);
     }
 
-    private static void toBrainFloats(float[] floats, int at, short[] values, int count) {
-        for (int i = 0; i < count; i++) values[i] = (short) Minifloats.toBrainFloat(floats[at + i]);
+    private void encodeFromBits(FloatType type, float[] floats, int at, int count) {
+        MemorySegment.copy(floats, at, bitsAsFloats, ValueLayout.JAVA_FLOAT, 0, count);
+        if (type == FloatType.BF16) toBrainFloats(bits, shorts, count);
+        else toFp8(type == FloatType.F8_E4M3 ? Encodings.E4M3 : Encodings.E5M2, bits, bytes, count);
     }
 
-    private static void toE4M3(float[] floats, int at, byte[] values, int count) {
-        for (int i = 0; i < count; i++) values[i] = (byte) Minifloats.toE4M3(floats[at + i]);
+    // Narrowing has a loop of its own, since C2 cannot vectorize it.
+    private static void toBrainFloats(int[] bits, short[] values, int count) {
+        for (int i = 0; i < count; i++) bits[i] = Minifloats.toBrainFloat(bits[i]);
+        for (int i = 0; i < count; i++) values[i] = (short) bits[i];
     }
 
-    private static void toE5M2(float[] floats, int at, byte[] values, int count) {
-        for (int i = 0; i < count; i++) values[i] = (byte) Minifloats.toE5M2(floats[at + i]);
+    // Of a float's low half, all that matters to FP8 is whether it is zero. That goes into the last bit of the index.
+    private static void toFp8(byte[] table, int[] bits, byte[] values, int count) {
+        for (int i = 0; i < count; i++) values[i] = table[(bits[i] | (bits[i] & 0xFFFF) + 0xFFFF) >>> 16];
     }
 
-    private static final class Tables {
+    private static final class Encodings {
+        static final byte[] E4M3 = of(FloatType.F8_E4M3);
+        static final byte[] E5M2 = of(FloatType.F8_E5M2);
+
+        private static byte[] of(FloatType type) {
+            byte[] table = new byte[1 << 16];
+            for (int top = 0; top < table.length; top++)
+                table[top] = (byte) type.encode(Minifloats.fromBrainFloat(top));
+            return table;
+        }
+    }
+
+    private static final class Decodings {
         static final float[] E4M3 = of(FloatType.F8_E4M3);
         static final float[] E5M2 = of(FloatType.F8_E5M2);
 

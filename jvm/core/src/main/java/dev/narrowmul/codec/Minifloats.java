@@ -1,6 +1,6 @@
 package dev.narrowmul.codec;
 
-/** Conversions of single values. They have no branches, so that C2 vectorizes the loops that call them. */
+/** Conversions of single values; encoders take a float's bits. They have no branches, so that C2 vectorizes the loops that call them. */
 public final class Minifloats {
     private Minifloats() {}
 
@@ -8,8 +8,7 @@ public final class Minifloats {
         return Float.intBitsToFloat(bits << 16);
     }
 
-    public static int toBrainFloat(float value) {
-        int bits = Float.floatToRawIntBits(value);
+    public static int toBrainFloat(int bits) {
         int magnitude = bits & 0x7FFFFFFF;
         int isNaN = 0x7F800000 - magnitude >> 31;
         int rounded = magnitude + 0x7FFF + (magnitude >>> 16 & 1) >>> 16;
@@ -32,25 +31,23 @@ public final class Minifloats {
         return canonical(fromHalf((bits & 0x80) << 8 | (bits & 0x7F) << 7) * 256, 0x7E - (bits & 0x7F) >> 31);
     }
 
-    public static int toE5M2(float value) {
-        int bits = Float.floatToRawIntBits(value);
+    public static int toE5M2(int bits) {
         int isNaN = 0x7F800000 - (bits & 0x7FFFFFFF) >> 31;
         return bits >>> 24 & 0x80 | Math.min(rounded(bits, 2, 15), 0x7C) | 0x7E & isNaN;
     }
 
     /** There is no infinity: what rounds past 448 is NaN. */
-    public static int toE4M3(float value) {
-        int bits = Float.floatToRawIntBits(value);
+    public static int toE4M3(int bits) {
         return bits >>> 24 & 0x80 | Math.min(rounded(bits, 3, 7), 0x7F);
     }
 
-    /** Adding a power of two whose last place is the target's makes the hardware round, subnormals included. */
+    /** Rounds the significand to the bits that the target keeps at this exponent, which are fewer for a subnormal. */
     private static int rounded(int bits, int mantissaBits, int bias) {
-        int magnitude = Math.min(bits & 0x7FFFFFFF, 0x4A000000);
-        int exponent = Math.max(magnitude >>> 23, 128 - bias);
-        int lever = exponent + 23 - mantissaBits << 23;
-        int steps = Float.floatToRawIntBits(Float.intBitsToFloat(magnitude) + Float.intBitsToFloat(lever)) - lever;
-        return (exponent - (128 - bias) << mantissaBits) + steps;
+        int aboveLeast = (bits >>> 23 & 0xFF) - (128 - bias);
+        int dropped = 23 - mantissaBits - Math.max(Math.min(aboveLeast, 0), -8);
+        int significand = bits & 0x7FFFFF | 0x800000;
+        int steps = significand + (0x7FFFFFFF >>> 32 - dropped) + (significand >>> dropped & 1) >>> dropped;
+        return (Math.max(aboveLeast, 0) << mantissaBits) + steps;
     }
 
     private static float canonical(float value, int isNaN) {

@@ -5,7 +5,8 @@ public final class Codebooks {
     public static final int IQ4_CENTER = 127;
     public static final int FP4_CENTER = 12;
 
-    static final byte[] IQ4 = table(IQ4_CENTER, -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
+    static final byte[] IQ4 =
+            table(IQ4_CENTER, -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
 
     /** E2M1, doubled. */
     static final byte[] FP4 = table(FP4_CENTER, 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);

@@ -80,7 +80,8 @@ public enum Coding {
                 if (anyReaches(elements, words, 0x7FFF7FFF, 0x58005800)) return false;
                 for (int i = 0; i < words; i++) {
                     int pair = elements[i];
-                    elements[i] = pair & 0x80008000 | normalized(pair & 0x7FFF) | normalized(pair >>> 16 & 0x7FFF) << 16;
+                    elements[i] =
+                            pair & 0x80008000 | normalized(pair & 0x7FFF) | normalized(pair >>> 16 & 0x7FFF) << 16;
                 }
             }
             case E4M3_FINITE -> {

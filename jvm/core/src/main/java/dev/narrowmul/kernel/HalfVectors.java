@@ -28,7 +28,8 @@ public final class HalfVectors {
     private static void decodePart(short[] halves, float[] floats, int at, int part) {
         ShortVector whole = ShortVector.fromArray(SHORTS, halves, at);
         // The part must be a constant, or the conversion is not compiled to vector instructions.
-        IntVector bits = (IntVector) (part == 0 ? whole.convert(ZERO_EXTEND_S2I, 0) : whole.convert(ZERO_EXTEND_S2I, 1));
+        IntVector bits =
+                (IntVector) (part == 0 ? whole.convert(ZERO_EXTEND_S2I, 0) : whole.convert(ZERO_EXTEND_S2I, 1));
         IntVector normal = bits.and(0x7FFF).lanewise(LSHL, 13).add(0x38000000);
         FloatVector subnormal = normal.reinterpretAsFloats().mul(2f).sub(0x1p-14f);
         IntVector special = normal.neg().add(0x477FFFFF).lanewise(ASHR, 31).and(0x7F800000);

@@ -31,10 +31,14 @@ public record Platform(int vectorBits, int registers, boolean hardwareFma, Optio
         String useFma = option(vm, "UseFMA");
         if (useFma.isEmpty()) return scalar(false, "this JVM is not HotSpot", "run on an OpenJDK build");
         if (useFma.equals("false")) {
-            return scalar(false, "the JVM has no FMA instructions", "use a CPU with FMA, without -XX:-UseFMA or a -XX:UseAVX under 2");
+            return scalar(
+                    false,
+                    "the JVM has no FMA instructions",
+                    "use a CPU with FMA, without -XX:-UseFMA or a -XX:UseAVX under 2");
         }
         if (ModuleLayer.boot().findModule("jdk.incubator.vector").isEmpty()) {
-            return scalar(true, "the vector module is not loaded", "start the JVM with --add-modules jdk.incubator.vector");
+            return scalar(
+                    true, "the vector module is not loaded", "start the JVM with --add-modules jdk.incubator.vector");
         }
         if (!optimizes(vm)) {
             return scalar(true, "the C2 compiler is off", "remove -Xint, -XX:TieredStopAtLevel or -XX:CompilationMode");

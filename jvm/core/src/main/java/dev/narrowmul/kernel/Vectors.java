@@ -27,7 +27,8 @@ final class Vectors {
 
     static final Class<? extends Vector<Float>> FLOAT_CLASS = FLOATS.vectorType();
     static final Class<? extends Vector<Integer>> INT_CLASS = INTS.vectorType();
-    static final Class<? extends Vector<Short>> SHORT_CLASS = SHAPE.withLanes(short.class).vectorType();
+    static final Class<? extends Vector<Short>> SHORT_CLASS =
+            SHAPE.withLanes(short.class).vectorType();
     static final Class<? extends Vector<Byte>> BYTE_CLASS = BYTES.vectorType();
 
     static final VectorShuffle<Float> DOWN_1 = down(1);

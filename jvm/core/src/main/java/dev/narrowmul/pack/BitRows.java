@@ -19,7 +19,8 @@ final class BitRows {
         rowBytes = Math.ceilDiv((long) fields * bits, 8);
         words = new int[(int) Math.ceilDiv(rowBytes, 4)];
         long size = rows * rowBytes;
-        if (size / 8 >= Integer.MAX_VALUE - 8) throw new OutOfMemoryError("an array of " + size + " bytes is too large");
+        if (size / 8 >= Integer.MAX_VALUE - 8)
+            throw new OutOfMemoryError("an array of " + size + " bytes is too large");
         bytes = MemorySegment.ofArray(new long[(int) Math.ceilDiv(size, 8)]).asSlice(0, size);
     }
 
@@ -37,7 +38,8 @@ final class BitRows {
         int perWord = 32 / bits;
         for (int w = 0; w < words.length; w++) {
             int word = 0;
-            for (int i = Math.min(fields.length, (w + 1) * perWord) - 1; i >= w * perWord; i--) word = word << bits | fields[i];
+            for (int i = Math.min(fields.length, (w + 1) * perWord) - 1; i >= w * perWord; i--)
+                word = word << bits | fields[i];
             words[w] = word;
         }
         MemorySegment.copy(MemorySegment.ofArray(words), 0, bytes, row * rowBytes, rowBytes);

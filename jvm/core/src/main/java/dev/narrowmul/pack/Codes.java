@@ -42,13 +42,19 @@ public record Codes(Coding coding, Plane plane, CompactTiles tiles) {
         int[] run = new int[rows.run()];
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(roundUp(length, 32), coding.unit() * Lanes.COUNT) / Lanes.COUNT);
-        return Plane.of(n * Lanes.COUNT, words, 0, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
-            int values = count * 32 / coding.bits;
-            int lane = column % Lanes.COUNT;
-            if (lane == 0) rows.read(column / Lanes.COUNT, first * 32 / coding.bits * Lanes.COUNT, values * Lanes.COUNT, run);
-            Rows.gather(run, lane, Lanes.COUNT, coding.elementBytes(), values, elements);
-            return coding.encode(elements, values) ? elements : null;
-        });
+        return Plane.of(
+                n * Lanes.COUNT, words, 0, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
+                    int values = count * 32 / coding.bits;
+                    int lane = column % Lanes.COUNT;
+                    if (lane == 0)
+                        rows.read(
+                                column / Lanes.COUNT,
+                                first * 32 / coding.bits * Lanes.COUNT,
+                                values * Lanes.COUNT,
+                                run);
+                    Rows.gather(run, lane, Lanes.COUNT, coding.elementBytes(), values, elements);
+                    return coding.encode(elements, values) ? elements : null;
+                });
     }
 
     public static long roundUp(long value, long unit) {

@@ -75,7 +75,8 @@ final class CompactPacker {
                     for (int tile = 0; tile < count; tile++) encode(p, tile);
                     plane.write(strip * Frame.STRIP + p, 3L * first, words, 3 * count);
                 }
-                MemorySegment.copy(headers, 0, allHeaders, Lanes.INT, ((long) strip * tilesPerStrip + first) * 4, count);
+                MemorySegment.copy(
+                        headers, 0, allHeaders, Lanes.INT, ((long) strip * tilesPerStrip + first) * 4, count);
             }
         }
         MemorySegment allSpill = plane.allocate((rawTiles + 1) * Frame.STRIP_BYTES);
@@ -142,7 +143,10 @@ final class CompactPacker {
                 second |= (fourth & 0x00F000F0) << 7;
                 third |= (fourth & 0x07000700) << 3 | (fourth & 0x80008000) >>> 1;
             } else {
-                int spare = first >>> 11 & 0x000F000F | second >>> 7 & 0x00F000F0 | third >>> 3 & 0x07000700 | third << 1 & 0x80008000;
+                int spare = first >>> 11 & 0x000F000F
+                        | second >>> 7 & 0x00F000F0
+                        | third >>> 3 & 0x07000700
+                        | third << 1 & 0x80008000;
                 spill[place * Frame.STRIP_COLUMNS + panel * Lanes.COUNT + lane] = fourth ^ spare;
             }
             int to = tile * 3 * Lanes.COUNT + lane;

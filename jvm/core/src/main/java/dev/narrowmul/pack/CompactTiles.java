@@ -16,7 +16,8 @@ record CompactTiles(MemorySegment headers, int tilesPerStrip, MemorySegment spil
     void point(Frame frame, int panel, int value) {
         int first = value / DEPTH;
         long at = ((long) (panel / Frame.STRIP) * tilesPerStrip + first) * Integer.BYTES;
-        MemorySegment.copy(headers, Lanes.INT, at, frame.headers, 0, Math.min(frame.headers.length, tilesPerStrip - first));
+        MemorySegment.copy(
+                headers, Lanes.INT, at, frame.headers, 0, Math.min(frame.headers.length, tilesPerStrip - first));
         frame.spill = spill;
         frame.spillAt = panel % Frame.STRIP * Lanes.BYTES;
     }

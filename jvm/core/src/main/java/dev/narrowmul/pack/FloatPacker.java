@@ -56,14 +56,18 @@ public final class FloatPacker {
 
     private static Scales.Stream stream(Matrix scales, int n, long blockRows) {
         int panels = Math.max(1, Math.ceilDiv(n, Lanes.COUNT));
-        int sharing = blockRows >= n ? panels : blockRows % Frame.STRIP_COLUMNS == 0 ? (int) blockRows / Lanes.COUNT : 1;
+        int sharing =
+                blockRows >= n ? panels : blockRows % Frame.STRIP_COLUMNS == 0 ? (int) blockRows / Lanes.COUNT : 1;
         int columns = sharing == 1 ? n : Math.ceilDiv(panels, sharing) * Lanes.COUNT;
         Converter converter = new Converter();
         float[] floats = new float[Rows.RUN];
-        return Scales.Stream.pack(ScaleRecord.F32, columns, scales.columns(), sharing, (column, first, count, words) -> {
-            long row = (sharing == 1 ? column : (long) column / Lanes.COUNT * sharing * Lanes.COUNT) / blockRows;
-            converter.decode(scales.type(), scales.data(), row * scales.rowStride() + first / 4, floats, 0, count / 4);
-            for (int i = 0; i < count / 4; i++) words[i] = Float.floatToRawIntBits(floats[i]);
-        });
+        return Scales.Stream.pack(
+                ScaleRecord.F32, columns, scales.columns(), sharing, (column, first, count, words) -> {
+                    long row =
+                            (sharing == 1 ? column : (long) column / Lanes.COUNT * sharing * Lanes.COUNT) / blockRows;
+                    converter.decode(
+                            scales.type(), scales.data(), row * scales.rowStride() + first / 4, floats, 0, count / 4);
+                    for (int i = 0; i < count / 4; i++) words[i] = Float.floatToRawIntBits(floats[i]);
+                });
     }
 }

@@ -21,7 +21,8 @@ public record GgufBlock(
     public record Field(int at, int bits, int run) {}
 
     /** A format whose weights are {@code (code - center) * scale}. */
-    public static GgufBlock centered(Coding coding, int group, int center, ScaleRecord record, int headerAt, Field... fields) {
+    public static GgufBlock centered(
+            Coding coding, int group, int center, ScaleRecord record, int headerAt, Field... fields) {
         return new GgufBlock(coding, Finish.CENTERED, group, center, record, headerAt, fields);
     }
 

@@ -55,7 +55,8 @@ public final class GgufPacker {
     /** Copies blocks of a row to {@code bytes}, and returns how many of them exist. */
     private int load(int row, long first, int count) {
         int blocks = Math.clamp(rowBlocks - first, 0, count);
-        MemorySegment.copy(stored, ValueLayout.JAVA_BYTE, (row * rowBlocks + first) * blockBytes, bytes, 0, blocks * blockBytes);
+        MemorySegment.copy(
+                stored, ValueLayout.JAVA_BYTE, (row * rowBlocks + first) * blockBytes, bytes, 0, blocks * blockBytes);
         return blocks;
     }
 

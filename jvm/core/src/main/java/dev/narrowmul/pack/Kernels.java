@@ -28,10 +28,14 @@ public final class Kernels {
     public final float[] gains;
 
     private Kernels(Coding coding, Finish finish) {
-        for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++) overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
+        for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++)
+            overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
         fused = new Kernel[Lanes.fusedRows(coding) + 1];
-        for (int rows = 1; rows < fused.length; rows++) fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
-        integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4) ? Kernel.integerTile(coding, finish) : null;
+        for (int rows = 1; rows < fused.length; rows++)
+            fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
+        integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4)
+                ? Kernel.integerTile(coding, finish)
+                : null;
         decodeStrip = Kernel.decode(coding, Frame.STRIP);
         decodePanel = Kernel.decode(coding, 1);
         dequantize = finish == Finish.PLAIN ? null : Kernel.dequantize(finish);
@@ -45,7 +49,8 @@ public final class Kernels {
     private static float[] gains(int[] exponents) {
         if ((exponents[0] | exponents[1] | exponents[2] | exponents[3]) == 0) return null;
         float[] gains = new float[2 * Frame.LOSSES];
-        for (int i = 0; i < gains.length; i++) gains[i] = Math.scalb(1f, i < Frame.LOSSES ? -exponents[i % 4] : exponents[i % 4]);
+        for (int i = 0; i < gains.length; i++)
+            gains[i] = Math.scalb(1f, i < Frame.LOSSES ? -exponents[i % 4] : exponents[i % 4]);
         return gains;
     }
 }

@@ -21,7 +21,8 @@ public final class NBitsPacker {
         int bits = parts.bits();
         int block = parts.blockSize();
         int[] groupIndex = parts.groupIndex();
-        Regrouping regrouping = groupIndex == null ? null : Regrouping.of(groupIndex.clone(), (int) parts.blocks(), block);
+        Regrouping regrouping =
+                groupIndex == null ? null : Regrouping.of(groupIndex.clone(), (int) parts.blocks(), block);
         long length = parts.blocks() * block;
         long rowBytes = length * bits / 8;
         Rows bytes = regrouping == null
@@ -57,14 +58,13 @@ public final class NBitsPacker {
         Scales.Stream first = stream(scales, regrouping);
         try {
             if (zeroPoints == null) return new Scales(Finish.CENTERED, block, 1 << bits - 1, first);
-            Scales.Stream second =
-                    switch (zeroPoints) {
-                        case ZeroPoints.Floats floats -> stream(floats.values(), regrouping);
-                        case ZeroPoints.Packed packed -> {
-                            long rowBytes = Math.ceilDiv(scales.columns() * bits, 8);
-                            yield stream(ScaleRecord.valueOf("U" + bits), scales, packed.bytes(), rowBytes, regrouping);
-                        }
-                    };
+            Scales.Stream second = switch (zeroPoints) {
+                case ZeroPoints.Floats floats -> stream(floats.values(), regrouping);
+                case ZeroPoints.Packed packed -> {
+                    long rowBytes = Math.ceilDiv(scales.columns() * bits, 8);
+                    yield stream(ScaleRecord.valueOf("U" + bits), scales, packed.bytes(), rowBytes, regrouping);
+                }
+            };
             return new Scales(Finish.ZERO_POINT, block, 0, first, second);
         } catch (RuntimeException | Error failure) {
             first.plane().release();
@@ -74,15 +74,22 @@ public final class NBitsPacker {
 
     private static Scales.Stream stream(Matrix floats, Regrouping regrouping) {
         ScaleRecord record = floats.type() == FloatType.F32 ? ScaleRecord.F32 : ScaleRecord.F16;
-        return stream(record, floats, floats.data(), floats.rowStride() * floats.type().bytes(), regrouping);
+        return stream(
+                record,
+                floats,
+                floats.data(),
+                floats.rowStride() * floats.type().bytes(),
+                regrouping);
     }
 
-    private static Scales.Stream stream(ScaleRecord record, Matrix shape, MemorySegment data, long stride, Regrouping regrouping) {
+    private static Scales.Stream stream(
+            ScaleRecord record, Matrix shape, MemorySegment data, long stride, Regrouping regrouping) {
         int bits = 32 / record.blocks;
         int n = (int) shape.rows();
         if (regrouping != null && regrouping.groups().length > shape.columns()) {
             int[] groups = regrouping.groups();
-            return Scales.Stream.pack(record, n, groups.length, 1, reordered(data, stride, bits, groups, Integer.MAX_VALUE));
+            return Scales.Stream.pack(
+                    record, n, groups.length, 1, reordered(data, stride, bits, groups, Integer.MAX_VALUE));
         }
         Rows bytes = Rows.ofBytes(data, 1, Math.ceilDiv(shape.columns() * bits, 8), stride);
         return Scales.Stream.pack(record, n, shape.columns(), 1, bytes);

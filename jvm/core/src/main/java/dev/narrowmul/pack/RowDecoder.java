@@ -16,7 +16,8 @@ public final class RowDecoder {
             int size = Math.min(Frame.PANEL_DEPTH * lanes, count - done);
             long at = targetAt + 4L * done;
             codes.point(frame, weight.isThin() ? row : row / Lanes.COUNT, (first + done) / lanes);
-            frame.depth = (int) Codes.roundUp(Math.ceilDiv(size, lanes), codes.coding().unit());
+            frame.depth = (int)
+                    Codes.roundUp(Math.ceilDiv(size, lanes), codes.coding().unit());
             frame.targetAt = weight.isThin() ? at : targetAt + Frame.THIN_PITCH;
             weight.kernels().decodePanel.run(frame);
             if (!weight.isThin()) pickLane(frame, frame.targetAt + row % Lanes.COUNT * 4L, size, at);

@@ -3,7 +3,6 @@ package dev.narrowmul.pack;
 import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
-import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.kernel.ScaleRecord;
 
 /**

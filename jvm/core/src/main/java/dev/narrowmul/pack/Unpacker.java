@@ -98,7 +98,8 @@ public final class Unpacker {
         int count = (int) Codes.roundUp(blocks, Math.max(1, 8 / bits));
         return BitRows.collect(weight.n(), count, bits, (row, fields) -> {
             for (int b = 0; b < (groups == null ? count : groups.length); b++) {
-                fields[groups == null ? b : groups[b]] = stream.plane().word(row, b / perWord) >>> b * bits & -1 >>> -bits;
+                fields[groups == null ? b : groups[b]] =
+                        stream.plane().word(row, b / perWord) >>> b * bits & -1 >>> -bits;
             }
         });
     }

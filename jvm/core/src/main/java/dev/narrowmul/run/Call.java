@@ -88,7 +88,10 @@ public final class Call {
     private static long blockRows(long rowFloats, int threads) {
         long floats = Math.max(1, rowFloats);
         long fewest = Math.clamp((1 << 28) / floats, 1, FEWEST_BLOCK_ROWS);
-        return Math.clamp(BLOCK_FLOATS / floats, fewest, rowFloats == 0 ? 1 << 20 : Math.max(fewest, (long) threads * Frame.MOST_ROWS));
+        return Math.clamp(
+                BLOCK_FLOATS / floats,
+                fewest,
+                rowFloats == 0 ? 1 << 20 : Math.max(fewest, (long) threads * Frame.MOST_ROWS));
     }
 
     /** Copies whatever this product's output would overwrite before it is read. */
@@ -122,7 +125,8 @@ public final class Call {
         for (int p = 0; p < count; p++) {
             Product product = products[p];
             int n = product.weight.n();
-            if (threads > 1 && product.output.isConfined()) product.target.set(product.outbox.atLeast((long) rows * n), 0, n);
+            if (threads > 1 && product.output.isConfined())
+                product.target.set(product.outbox.atLeast((long) rows * n), 0, n);
             else product.target.set(product.output, first);
             taskEnds[p] = tasks += n == 0 ? 0 : product.divide(rows, threads);
         }

@@ -96,7 +96,8 @@ final class Job {
             int first = (int) state;
             int end = (int) (state >>> 32);
             if (first >= end) return -1;
-            if (runs.compareAndSet(run, state, fromFront ? state + 1 : state - (1L << 32))) return fromFront ? first : end - 1;
+            if (runs.compareAndSet(run, state, fromFront ? state + 1 : state - (1L << 32)))
+                return fromFront ? first : end - 1;
         }
     }
 }

@@ -8,7 +8,8 @@ import java.lang.foreign.MemorySegment;
 /** A caller's matrix, in an array or a segment. It is mutable so that a call needs no allocation. */
 public final class Operand {
     /** Never started: it only serves to ask whether a segment is confined to its owner. */
-    private static final Thread STRANGER = Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
+    private static final Thread STRANGER =
+            Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
 
     float[] array;
     MemorySegment segment;
@@ -28,7 +29,9 @@ public final class Operand {
     }
 
     public void set(MemorySegment data, FloatType elements, long rowStride) {
-        if (elements == FloatType.F32 && !data.isNative() && data.address() % 4 == 0
+        if (elements == FloatType.F32
+                && !data.isNative()
+                && data.address() % 4 == 0
                 && data.heapBase().orElse(null) instanceof float[] values) {
             set(values, data.address() / 4, rowStride);
             return;
@@ -76,7 +79,8 @@ public final class Operand {
 
     /** Whether the memory from the first element to the last is shared with that of another operand. */
     boolean overlaps(long rows, long columns, Operand other, long otherRows, long otherColumns) {
-        if (isAbsent() || start() >= other.end(otherRows, otherColumns) || other.start() >= end(rows, columns)) return false;
+        if (isAbsent() || start() >= other.end(otherRows, otherColumns) || other.start() >= end(rows, columns))
+            return false;
         if (array != null && other.array != null) return array == other.array;
         if (isNative() || other.isNative()) return isNative() == other.isNative();
         return whole().asOverlappingSlice(other.whole()).isPresent();

@@ -47,7 +47,10 @@ public final class Product {
         rowParts = Math.ceilDiv(rows, Frame.MOST_ROWS);
         if (weight.isThin() || units < wanted && units % threads != 0) {
             rowParts = Math.min(Math.ceilDiv(rowParts, threads) * threads, Math.max(mostRowParts, threads));
-            rowParts = Math.clamp(rowParts, Math.ceilDiv(rows, Frame.MOST_ROWS), Math.ceilDiv(rows, units < threads ? 2 : FEWEST_ROWS));
+            rowParts = Math.clamp(
+                    rowParts,
+                    Math.ceilDiv(rows, Frame.MOST_ROWS),
+                    Math.ceilDiv(rows, units < threads ? 2 : FEWEST_ROWS));
         }
         columnParts = Math.min(units, Math.ceilDiv(weight.isThin() ? threads : wanted, rowParts));
         return rowParts * columnParts;

@@ -8,7 +8,7 @@ import dev.narrowmul.pack.Codes;
 /** Chooses a call's route and threads. Neither changes a result. */
 public final class Router {
     /** Multiply-adds that are worth a hand-off to another thread: a few microseconds of work. */
-    private static final double GRAIN = Double.parseDouble(System.getProperty("grain", "20000")) * Lanes.COUNT;
+    private static final double GRAIN = 20_000 * Lanes.COUNT;
 
     private Router() {}
 

@@ -48,7 +48,8 @@ final class ThinDriver {
         }
         product.loadBias(column, columns, bench);
         for (int r = 0; r < rows; r++) {
-            for (int c = 0; c < columns; c++) frame.results[r * columns + c] = frame.results[r * pitch + c] + frame.bias[c];
+            for (int c = 0; c < columns; c++)
+                frame.results[r * columns + c] = frame.results[r * pitch + c] + frame.bias[c];
         }
         if (product.target.stride == columns) {
             product.target.write(firstRow, column, frame.results, 0, rows * columns, bench.converter);

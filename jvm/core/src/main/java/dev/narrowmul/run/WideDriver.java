@@ -112,7 +112,8 @@ final class WideDriver {
         frame.totalsAt = Frame.TOTALS;
         Kernel.DRAIN.run(frame);
         for (int r = 0; r < rows; r++) {
-            product.target.write(firstRow + r, column, frame.results, r * Frame.STRIP_COLUMNS, columns, bench.converter);
+            product.target.write(
+                    firstRow + r, column, frame.results, r * Frame.STRIP_COLUMNS, columns, bench.converter);
         }
     }
 }

@@ -213,7 +213,8 @@ final class Body {
         }
         String result = left[0];
         for (int half = lanes / 2; half > 0; half /= 2) {
-            String upper = let("FloatVector", "(FloatVector) %s.rearrange(Vectors.DOWN_%d)", exact(result, "FLOAT"), half);
+            String upper =
+                    let("FloatVector", "(FloatVector) %s.rearrange(Vectors.DOWN_%d)", exact(result, "FLOAT"), half);
             result = combine.apply(upper, result);
         }
         return vector ? "((FloatVector) %s).lane(0)".formatted(exact(result, "FLOAT")) : result;

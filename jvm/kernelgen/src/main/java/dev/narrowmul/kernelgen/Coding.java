@@ -55,7 +55,8 @@ interface Coding {
     }
 
     private static String byteValue(Body body, String quad, int j, int bits) {
-        return body.toFloats(bits == 8 && j % 4 == 3 ? body.shift(quad, -24) : body.and(quad, (1 << bits) - 1 << j % 4 * 8));
+        return body.toFloats(
+                bits == 8 && j % 4 == 3 ? body.shift(quad, -24) : body.and(quad, (1 << bits) - 1 << j % 4 * 8));
     }
 
     // A full top byte would be negative if it stayed in place.

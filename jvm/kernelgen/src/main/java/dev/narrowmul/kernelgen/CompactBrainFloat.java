@@ -53,7 +53,10 @@ record CompactBrainFloat() implements Coding {
 
     private static String spilled(Step step, String tile) {
         String at = step.body().let("long", "spillAt + %s * Frame.STRIP_BYTES", tile);
-        return step.body().loadInts("spill", "%s + %d * Lanes.BYTES".formatted(at, step.panel().index()));
+        return step.body()
+                .loadInts(
+                        "spill",
+                        "%s + %d * Lanes.BYTES".formatted(at, step.panel().index()));
     }
 
     private static String word(Step step, int index) {

@@ -43,7 +43,9 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         body.close();
         for (int r = 0; r < rows; r++) {
             for (int c = 0; c < columns; c++) {
-                body.line("frame.results[frame.resultsAt + %d * frame.resultsPitch + %d] += %s;", r, c, body.fold(sums[r][c], lanes, body::add));
+                body.line(
+                        "frame.results[frame.resultsAt + %d * frame.resultsPitch + %d] += %s;",
+                        r, c, body.fold(sums[r][c], lanes, body::add));
             }
         }
     }

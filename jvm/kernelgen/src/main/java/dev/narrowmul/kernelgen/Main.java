@@ -10,43 +10,40 @@ import java.util.List;
 public final class Main {
     static final int STRIP = 4;
 
-    private static final String KERNEL =
-            """
-            package dev.narrowmul.kernel;
+    private static final String KERNEL = """
+        package dev.narrowmul.kernel;
 
-            %simport java.lang.foreign.MemorySegment;
+        %simport java.lang.foreign.MemorySegment;
 
-            final class %s implements Kernel.Code {
-                @Override
-                public void run(Frame frame) {
-            %s    }
-            %s}
-            """;
+        final class %s implements Kernel.Code {
+            @Override
+            public void run(Frame frame) {
+        %s    }
+        %s}
+        """;
 
-    private static final String VECTOR_IMPORTS =
-            """
-            import static jdk.incubator.vector.VectorOperators.*;
+    private static final String VECTOR_IMPORTS = """
+        import static jdk.incubator.vector.VectorOperators.*;
 
-            import java.nio.ByteOrder;
-            import jdk.incubator.vector.*;
-            """;
+        import java.nio.ByteOrder;
+        import jdk.incubator.vector.*;
+        """;
 
-    private static final String CATALOG =
-            """
-            package dev.narrowmul.kernel;
+    private static final String CATALOG = """
+        package dev.narrowmul.kernel;
 
-            final class Catalog {
-                static final String NAMES = "%s";
+        final class Catalog {
+            static final String NAMES = "%s";
 
-                private Catalog() {}
+            private Catalog() {}
 
-                static Kernel.Code create(String name) {
-                    return switch (name) {
-            %s            default -> throw new IllegalStateException("no kernel " + name + " was generated");
-                    };
-                }
+            static Kernel.Code create(String name) {
+                return switch (name) {
+        %s            default -> throw new IllegalStateException("no kernel " + name + " was generated");
+                };
             }
-            """;
+        }
+        """;
 
     private Main() {}
 
@@ -79,7 +76,8 @@ public final class Main {
             for (Finish finish : coding.finishes()) {
                 int mostRows = !vector ? 3 : coding instanceof CompactBrainFloat ? 6 : 8;
                 for (int rows = 1; rows <= mostRows; rows++) {
-                    if (!vector || rows <= mostRowsOverAStrip(coding)) all.add(new TileTemplate(coding, finish, rows, STRIP, false));
+                    if (!vector || rows <= mostRowsOverAStrip(coding))
+                        all.add(new TileTemplate(coding, finish, rows, STRIP, false));
                     if (vector && rows > 2) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
                 }
                 if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
@@ -103,7 +101,8 @@ public final class Main {
         for (int lanes : vector ? new int[] {16, 8, 4} : new int[] {1}) {
             all.addAll(List.of(new FoldTemplate(lanes, false), new FoldTemplate(lanes, true)));
         }
-        all.addAll(List.of(new RoundTemplate(false), new RoundTemplate(true), new GainTemplate(), new DrainTemplate(STRIP)));
+        all.addAll(List.of(
+                new RoundTemplate(false), new RoundTemplate(true), new GainTemplate(), new DrainTemplate(STRIP)));
         return all;
     }
 

@@ -23,7 +23,8 @@ record Panel(int index, String segment, String base, String skip, String mask) {
         body.onEntry("int skip = (int) Math.max(0, frame.sourceAt + last + reach - source.byteSize());");
         Panel[] panels = new Panel[count];
         for (int v = 0; v < count; v++) {
-            body.slice("panel" + v, "source", "frame.sourceAt - skip + Math.min(%d * pitch, last)".formatted(v), "reach");
+            body.slice(
+                    "panel" + v, "source", "frame.sourceAt - skip + Math.min(%d * pitch, last)".formatted(v), "reach");
             panels[v] = new Panel(v, "panel" + v, "0", "skip", "reach - (int) Lanes.BYTES");
         }
         return panels;

@@ -22,12 +22,11 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
                 .collect(Collectors.joining(", "));
         return """
 
-                    @Override
-                    public int[] exponents() {
-                        return new int[] {%s};
-                    }
-                """
-                .formatted(exponents);
+                @Override
+                public int[] exponents() {
+                    return new int[] {%s};
+                }
+            """.formatted(exponents);
     }
 
     @Override
@@ -68,7 +67,8 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             for (int v = 0; v < vectors; v++) values[v] = coding.value(new Step(body, size, panels[v]), j);
             // The mask keeps this range check in the loop, where it stops C2 from decoding far ahead and spilling.
             int every = 2;
-            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j / every * every) + " + " + j % every;
+            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j / every * every) + " + "
+                    + j % every;
             for (int r = 0; r < rows; r++) {
                 String activation = body.splat(activation(at, r));
                 for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.fma(values[v], activation, sums[r][v]));
@@ -93,7 +93,11 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             String both = body.splatInt("frame.pairs[(xAt + i * %d + %d) & Integer.MAX_VALUE]".formatted(size, pair));
             String factors = body.let("ShortVector", "%s.reinterpretAsShorts()", body.exact(both, "INT"));
             for (int v = 0; v < vectors; v++) {
-                String product = body.let("ShortVector", "%s.reinterpretAsShorts().lanewise(MUL, %s)", body.exact(fields[v], "INT"), factors);
+                String product = body.let(
+                        "ShortVector",
+                        "%s.reinterpretAsShorts().lanewise(MUL, %s)",
+                        body.exact(fields[v], "INT"),
+                        factors);
                 partial[v] = pair == 0 ? product : body.let("ShortVector", "%s.lanewise(ADD, %s)", product, partial[v]);
             }
         }
@@ -127,8 +131,11 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
                 String at = "%d * Frame.STRIP_BYTES + %d * Lanes.BYTES".formatted(r, v);
                 String total = body.loadFloats("totals", at);
                 if (finish == Finish.PLAIN) total = body.add(total, sums[r][v]);
-                else total = body.fma(body.loadFloats("scales", "scalesAt + %d * Lanes.BYTES".formatted(v)), sums[r][v], total);
-                if (finish == Finish.MINIMUM) total = body.fma(offset(body, v), body.splat(activation("sumAt", r)), total);
+                else
+                    total = body.fma(
+                            body.loadFloats("scales", "scalesAt + %d * Lanes.BYTES".formatted(v)), sums[r][v], total);
+                if (finish == Finish.MINIMUM)
+                    total = body.fma(offset(body, v), body.splat(activation("sumAt", r)), total);
                 body.store(total, "totals", at);
             }
         }

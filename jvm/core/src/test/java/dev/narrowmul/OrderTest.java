@@ -1,0 +1,105 @@
+package dev.narrowmul;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import dev.narrowmul.Samples.Kind;
+import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.run.Router;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Every route equals the reference bit for bit. */
+class OrderTest {
+    private final Random random = new Random(1);
+
+    static List<Kind> kinds() {
+        return Samples.all();
+    }
+
+    @ParameterizedTest
+    @MethodSource("kinds")
+    void everyTileHeight(Kind kind) {
+        try (Weight w = kind.make(67, 41, random)) {
+            int most = Router.mostGemvRows(w.lease.packed.codes().coding()) + 1;
+            check(w, Samples.gaussian(most * (int) w.k(), random), 1, 2, 3, 4, 5, 6, 7, 8, most - 1, most);
+        }
+    }
+
+    /** Past a chunk of activations, a window of scales, and a thin weight's chunk, with a tail after each. */
+    @ParameterizedTest
+    @MethodSource("kinds")
+    void longRaggedRows(Kind kind) {
+        for (int[] shape : new int[][] {{1, 4133}, {7, 2051}, {33, 1061}}) {
+            try (Weight w = kind.make(shape[0], shape[1], random)) {
+                check(w, Samples.gaussian(5 * (int) w.k(), random), 1, w.n() < 32 ? 5 : 2);
+            }
+        }
+    }
+
+    /** Gemv multiplies activations by powers of two, which these cannot all take. */
+    @ParameterizedTest
+    @ValueSource(strings = {"F16", "Q4_0", "NBITS8 float zeros", "IQ4_NL"})
+    void extremeActivations(String name) {
+        try (Weight w = Samples.named(name).make(40, 96, random)) {
+            for (int exponent : new int[] {-140, -120, 30, 110}) {
+                float[] x = Samples.gaussian(2 * 96, random);
+                for (int i = 0; i < 96; i++) x[i] = Math.scalb(x[i], exponent);
+                check(w, x, 1, 2);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"BF16", "NBITS4 packed zeros"})
+    void moreRowsThanATaskHolds(String name) {
+        int m = 2 * Frame.MOST_ROWS + 7;
+        for (int n : new int[] {3, 35}) {
+            try (Weight w = Samples.named(name).make(n, 150, random)) {
+                check(w, Samples.gaussian(m * 150, random), m);
+            }
+        }
+    }
+
+    /** The reference shares the decoders with the kernels, but not with this check of what it computes. */
+    @ParameterizedTest
+    @MethodSource("kinds")
+    void theReferenceIsAProduct(Kind kind) {
+        for (int n : new int[] {2, 32}) {
+            try (Weight w = kind.make(n, 1024, random)) {
+                float[] x = Samples.gaussian(1024, random);
+                float[] values = w.rows(0);
+                double exact = 0;
+                double largest = 0;
+                double size = 0;
+                for (int i = 0; i < x.length; i++) {
+                    exact += (double) x[i] * values[i];
+                    largest = Math.max(largest, Math.abs(values[i]));
+                    size += Math.abs(x[i]);
+                }
+                assertEquals(exact, Reference.linear(x, 1, w, null, Compute.FP32)[0], 1e-6 * largest * size);
+            }
+        }
+    }
+
+    /** Multiplies the first rows of x in batches of each size. */
+    private void check(Weight w, float[] x, int... batches) {
+        int n = (int) w.n();
+        int k = (int) w.k();
+        float[] bias = Samples.gaussian(n, random);
+        for (Compute compute : Samples.modes(w)) {
+            float[] expected = Reference.linear(x, x.length / k, w, bias, compute);
+            try (Engine engine = Engine.builder().threads(3).compute(compute).build()) {
+                for (int m : batches) {
+                    float[] y = new float[m * n];
+                    engine.linear(Arrays.copyOf(x, m * k), w, bias, y);
+                    assertArrayEquals(Arrays.copyOf(expected, m * n), y, w + ", " + compute + ", m = " + m);
+                }
+            }
+        }
+    }
+}

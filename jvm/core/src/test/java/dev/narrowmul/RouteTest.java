@@ -1,0 +1,90 @@
+package dev.narrowmul;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.narrowmul.kernel.Watch;
+import java.util.Arrays;
+import java.util.Random;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The kernels that run, and what {@code explain} says, on each side of each threshold. */
+class RouteTest {
+    private final Random random = new Random(2);
+
+    @ParameterizedTest
+    @CsvSource({"F32, 24", "BF16, 24", "F16, 24", "F8_E4M3, 16", "NBITS2, 24", "Q4_0, 24", "Q8_0, 24", "Q6_K, 16"})
+    void gemvEndsAtItsThreshold(String name, int last) {
+        for (int k : new int[] {1, 256, 777}) {
+            try (Weight w = Samples.named(name).make(32, k, random)) {
+                expect(Route.GEMV, 1, w);
+                expect(Route.GEMV, last - 1, w);
+                expect(Route.GEMV, last, w);
+                expect(Route.GEMM, last + 1, w);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"1, SWAP, SWAP", "31, SWAP, SWAP", "32, GEMV, GEMM", "33, GEMV, GEMM"})
+    void thinWeightsSwapAtEveryBatchSize(int n, Route alone, Route inABatch) {
+        for (String name : new String[] {"F16", "NBITS4"}) {
+            for (int k : new int[] {1, 200, 2100}) {
+                try (Weight w = Samples.named(name).make(n, k, random)) {
+                    expect(alone, 1, w);
+                    expect(inABatch, 65, w);
+                }
+            }
+        }
+    }
+
+    @Test
+    void compactBf16LeavesGemvSooner() {
+        int last = Info.current().vectorBits() == 512 ? 6 : 24;
+        try (Weight w = Samples.named("BF16").make(256, 512, random)) {
+            expect(Route.GEMV, last, w);
+            expect(Route.GEMM, last + 1, w);
+        }
+    }
+
+    @Test
+    void onlyInt8ModeTakesIntegerLanes() {
+        try (Weight w = Samples.named("Q4_0").make(32, 64, random);
+                Engine int8 = Engine.builder().compute(Compute.INT8).build()) {
+            assertEquals(Info.current().vectorBits() > 0, any(run(int8, 1, w), "IntegerTile"));
+            assertFalse(any(run(Engine.shared(), 1, w), "IntegerTile"));
+        }
+    }
+
+    @Test
+    void onlyLargeProductsUseThreads() {
+        try (Engine engine = Engine.builder().threads(4).build()) {
+            assertEquals(1, engine.explain(1, Format.F16, 64, 64).threads());
+            assertEquals(4, engine.explain(1, Format.F16, 4096, 4096).threads());
+            assertTrue(engine.explain(4096, Format.F16, 1, 2048).threads() > 1);
+        }
+    }
+
+    private static void expect(Route route, int m, Weight w) {
+        Set<String> kernels = run(Engine.shared(), m, w);
+        Route seen = any(kernels, "Dot") ? Route.SWAP : any(kernels, "Decode") ? Route.GEMM : Route.GEMV;
+        assertEquals(route, seen, w + ", m = " + m + ": " + kernels);
+        assertEquals(route != Route.SWAP, any(kernels, "Tile"), kernels.toString());
+        assertEquals(route, Engine.shared().explain(m, w).route());
+        assertEquals(route, Engine.shared().explain(m, w.format(), w.n(), w.k()).route());
+    }
+
+    private static Set<String> run(Engine engine, int m, Weight w) {
+        float[] x = new float[m * (int) w.k()];
+        Arrays.fill(x, 0.5f);
+        return Watch.kernels(() -> engine.linear(x, w));
+    }
+
+    private static boolean any(Set<String> kernels, String prefix) {
+        return kernels.stream().anyMatch(name -> name.startsWith(prefix));
+    }
+}
