@@ -11,9 +11,10 @@ from pykernels.cli.weights import Shape, random_activations, random_weight
 SHAPE = Shape(4096, 4096)
 
 
-def first_seconds(format_name: str, threads: int, started: float) -> tuple[float, float]:
-    """Seconds from `started` to the first product; and the time of a call at 3 s, over the steady time."""
+def first_seconds(format_name: str, threads: int, started: float) -> tuple[float, float, float]:
+    """Seconds from `started` to the first use of Narrowmul and to its product; and the time of a call at 3 s, over the steady time."""
     stored = random_weight(format_name, SHAPE)
+    ready = time.monotonic() - started
     weight = stored.pack()
     with pk.Engine(threads=threads) as engine:
         product = narrowmul_product(engine, [weight], random_activations(1, stored.k))
@@ -23,7 +24,7 @@ def first_seconds(format_name: str, threads: int, started: float) -> tuple[float
         early = product.sample(0.1)
         engine.warm_up(weight)
         product.sample(0.5)
-        return answered, early / product.sample(0.1)
+        return ready, answered, early / product.sample(0.1)
 
 
 def first_call_seconds(format_name: str, threads: int) -> float:

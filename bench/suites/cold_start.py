@@ -21,8 +21,9 @@ def cold_start(lab: Lab, selection: Selection) -> Iterator[Check]:
     first, *others = selection.formats(dict.fromkeys(("BF16", *FORMATS)))
     started = time.monotonic()
     with closing(Worker(environment(OURS))) as worker:
-        answered, slowdown = worker.call(newcomer.first_seconds, first, lab.threads, started)
+        ready, answered, slowdown = worker.call(newcomer.first_seconds, first, lab.threads, started)
         yield Check("A new process", f"first {first} {newcomer.SHAPE} product", answered, 1.5, "s", at_most=True)
+        yield Check("A new process", "of which Python, imports and making the array", ready, unit="s")
         yield Check("A new process", "time of a call after 3 s, over the steady time", slowdown, 1.2, at_most=True)
         for name in others:
             seconds = worker.call(newcomer.first_call_seconds, name, lab.threads)

@@ -3,6 +3,7 @@ package dev.narrowmul;
 import com.sun.management.ThreadMXBean;
 import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.pack.Codes;
 import dev.narrowmul.pack.Packed;
 import dev.narrowmul.pack.Scales;
 import dev.narrowmul.run.Router;
@@ -48,7 +49,7 @@ final class WarmUp {
     }
 
     private static List<Object> kind(Packed packed) {
-        List<Object> kind = new ArrayList<>(List.of(packed.kernels(), packed.isThin() ? packed.n() : -1));
+        List<Object> kind = new ArrayList<>(List.of(packed.kernels(), Math.min(packed.n(), Codes.WIDE + 1)));
         for (Scales.Stream stream : packed.scales().streams()) kind.add(stream.record());
         return kind;
     }

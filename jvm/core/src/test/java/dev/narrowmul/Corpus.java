@@ -13,8 +13,8 @@ import java.util.Random;
 
 /** One seeded product for each format, route and mode, and the digest of their results. Any JVM set-up can run it. */
 final class Corpus {
-    /** n, k and m: swap, gemv alone and in a batch, and gemm. Block formats round k up. */
-    private static final int[][] SHAPES = {{3, 301, 5}, {69, 141, 1}, {33, 141, 3}, {33, 19, 41}};
+    /** n, k and m: swap with long and short rows, gemv alone and in a batch, and gemm. Block formats round k up. */
+    private static final int[][] SHAPES = {{3, 301, 5}, {13, 11, 14}, {69, 141, 1}, {33, 141, 3}, {33, 19, 41}};
 
     private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
 

@@ -41,6 +41,28 @@ class OrderTest {
         }
     }
 
+    /** A NaN and an infinity stay in their rows, though the rows' ends are padded and their results overlap. */
+    @ParameterizedTest
+    @ValueSource(strings = {"F16", "NBITS4 regrouped"})
+    void manyShortRows(String name) {
+        for (int[] shape : new int[][] {{5, 1}, {31, 5}, {17, 9}, {16, 17}, {29, 70}, {16, 256}}) {
+            try (Weight w = Samples.named(name).make(shape[0], shape[1], random)) {
+                float[] x = Samples.gaussian(100 * shape[1], random);
+                x[shape[1]] = Float.NaN;
+                x[5 * shape[1] - 1] = Float.POSITIVE_INFINITY;
+                check(w, x, 1, 100);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"BF16", "Q4_K"})
+    void halfAStrip(String name) {
+        try (Weight w = Samples.named(name).make(32, 300, random)) {
+            check(w, Samples.gaussian(29 * (int) w.k(), random), 1, 2, 4, 29);
+        }
+    }
+
     /** Gemv multiplies activations by powers of two, which these cannot all take. */
     @ParameterizedTest
     @ValueSource(strings = {"F16", "Q4_0", "NBITS8 float zeros", "IQ4_NL"})

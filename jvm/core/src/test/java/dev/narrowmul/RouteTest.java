@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.kernel.Watch;
 import java.util.Arrays;
 import java.util.Random;
@@ -17,8 +18,12 @@ class RouteTest {
     private final Random random = new Random(2);
 
     @ParameterizedTest
-    @CsvSource({"F32, 24", "BF16, 24", "F16, 24", "F8_E4M3, 16", "NBITS2, 24", "Q4_0, 24", "Q8_0, 24", "Q6_K, 16"})
-    void gemvEndsAtItsThreshold(String name, int last) {
+    @CsvSource({
+        "F32, 24, 12", "BF16, 24, 12", "F16, 24, 12", "F8_E4M3, 16, 4",
+        "NBITS2, 24, 12", "Q4_0, 24, 12", "Q8_0, 24, 12", "Q6_K, 16, 4"
+    })
+    void gemvEndsAtItsThreshold(String name, int withManyRegisters, int withFew) {
+        int last = Lanes.MANY_REGISTERS ? withManyRegisters : withFew;
         for (int k : new int[] {1, 256, 777}) {
             try (Weight w = Samples.named(name).make(32, k, random)) {
                 expect(Route.GEMV, 1, w);
@@ -42,9 +47,18 @@ class RouteTest {
         }
     }
 
+    @ParameterizedTest
+    @CsvSource({"256, 300, true", "257, 300, false", "8, 300, true", "8, 1, false"})
+    void onlyManyShortRowsTurnAThinWeight(int k, int m, boolean turned) {
+        try (Weight w = Samples.named("F16").make(16, k, random);
+                Engine alone = Engine.builder().threads(1).build()) {
+            assertEquals(turned && Lanes.VECTORS, run(alone, m, w).contains("Dot_SHORT"));
+        }
+    }
+
     @Test
     void compactBf16LeavesGemvSooner() {
-        int last = Info.current().vectorBits() == 512 ? 6 : 24;
+        int last = Info.current().vectorBits() == 512 ? 6 : Lanes.MANY_REGISTERS ? 24 : 12;
         try (Weight w = Samples.named("BF16").make(256, 512, random)) {
             expect(Route.GEMV, last, w);
             expect(Route.GEMM, last + 1, w);

@@ -44,9 +44,15 @@ public final class Frame {
     public static final long PANELS = 2 * OFFSETS;
     public static final long TOTALS = PANELS + PANEL_DEPTH * STRIP_BYTES;
 
+    // After a thin weight's rows, if they are no longer than a chunk: the same as panels, and a tile's partial sums.
+    public static final long SHORT_PANELS = PANELS + 32 * THIN_PITCH;
+    public static final long SHORT_PANEL = CHUNK * Lanes.BYTES;
+    public static final int SHORT_TILE_ROWS = 3;
+    public static final long SHORT_TOTALS = 8 * SHORT_TILE_ROWS * Lanes.BYTES;
+
     private static final MemorySegment ZEROS = Arena.global().allocate(MOST_ROWS * STRIP_BYTES, 64);
 
-    public final MemorySegment scratch = Arena.ofAuto().allocate(PANELS + 33 * THIN_PITCH, 64);
+    public final MemorySegment scratch = Arena.ofAuto().allocate(SHORT_PANELS + 32 * CHUNK * 4L, 64);
 
     /**
      * Where a kernel reads: the first panel, the distance to the next, and how many exist. Those past the last repeat it,
@@ -94,7 +100,7 @@ public final class Frame {
     /** A vector of gains, then from {@link #LOSSES} their reciprocals. */
     public float[] gains;
 
-    /** A thin weight's rows from {@code targetAt} on. */
+    /** A thin weight's rows from {@code targetAt} on; for short rows, the index of the first one's bias. */
     public int columns;
 
     public final float[] bias = new float[Math.max(32, STRIP_COLUMNS)];

@@ -17,6 +17,7 @@ public final class Kernel {
     public static final Kernel GAIN = named(1, "Gain");
     public static final Kernel SUMS = named(1, "Sums", Integer.toString(Lanes.COUNT));
     public static final Kernel LARGEST = named(1, "Largest", Integer.toString(Lanes.COUNT));
+    public static final Kernel SHORT_DOT = named(1, "Dot", "SHORT");
     public static final Kernel ROUND = named(1, "Round");
     public static final Kernel ROUND_AND_RESTORE = named(1, "RoundAndRestore");
 

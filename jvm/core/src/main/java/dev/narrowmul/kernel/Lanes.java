@@ -9,10 +9,14 @@ public final class Lanes {
     public static final int COUNT = VECTORS ? Platform.CURRENT.vectorBits() / Float.SIZE : 1;
     public static final long BYTES = (long) COUNT * Float.BYTES;
 
-    /** The most activation rows in a gemm tile. */
-    public static final int TILE_ROWS = VECTORS ? 6 : 3;
+    /** With 16 registers, tiles are smaller than would fit: C2 loads ahead, and would spill their sums. */
+    public static final boolean MANY_REGISTERS = Platform.CURRENT.registers() == 32;
 
-    private static final boolean MANY_REGISTERS = Platform.CURRENT.registers() == 32;
+    /** The most activation rows in a gemm tile. */
+    public static final int TILE_ROWS = !VECTORS ? 3 : MANY_REGISTERS ? 6 : 5;
+
+    /** A tile checks its activations' index once for so many values of k, whose operands C2 then holds together. */
+    static final int CHECK_EVERY = MANY_REGISTERS || !VECTORS ? 2 : 1;
 
     public static final ValueLayout.OfInt INT = ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
     public static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
@@ -26,22 +30,24 @@ public final class Lanes {
 
     /** The most activation rows in a gemv tile. */
     public static int fusedRows(Coding coding) {
-        return MANY_REGISTERS && coding != Coding.BF16_COMPACT ? 8 : TILE_ROWS;
+        if (MANY_REGISTERS) return coding == Coding.BF16_COMPACT ? 6 : 8;
+        return Math.min(TILE_ROWS, !coding.decodesQuickly() ? 4 : coding.bits >= 16 ? 5 : 3);
     }
 
     /** The panels that a gemv tile covers. Decoding takes registers too, and a long decoder soon fills a method. */
     public static int fusedPanels(Coding coding, int rows) {
-        return !VECTORS || rows <= (MANY_REGISTERS && coding.decodesQuickly() ? 4 : 2) ? Frame.STRIP : Frame.STRIP / 2;
+        int mostOverAStrip = !MANY_REGISTERS ? 1 : coding == Coding.F16_SMALL ? 3 : coding.decodesQuickly() ? 4 : 2;
+        return !VECTORS || rows <= mostOverAStrip ? Frame.STRIP : Frame.STRIP / 2;
     }
 
     /** The weight rows in a swap tile. An output takes {@code 32 / COUNT} registers. */
     public static int dotColumns(int columns) {
-        return COUNT >= 8 && columns > 1 ? 3 : 1;
+        return Math.min(columns, COUNT == 16 ? 3 : COUNT == 8 ? 2 : 1);
     }
 
     /** The activation rows in a swap tile. */
     public static int dotRows(int rows, int columns) {
-        if (COUNT == 16) return rows < 3 && columns > 1 ? 1 : 4;
-        return COUNT == 8 && columns == 1 ? 3 : 1;
+        if (COUNT == 16) return rows < 3 && columns > 2 ? 1 : 4;
+        return COUNT == 8 && columns == 1 ? 2 : 1;
     }
 }

@@ -7,15 +7,21 @@ import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.IntUnaryOperator;
 
 /** The kernels of one coding and finish, looked up once so that a call allocates nothing. */
 public final class Kernels {
     private static final Map<Integer, Kernels> KNOWN = new ConcurrentHashMap<>();
 
     /** Tiles over the packed codes and over a decoded panel, indexed by their rows. */
-    public final Kernel[] fused;
+    private final Kernel[] fused;
 
-    public final Kernel[] overPanel = new Kernel[Lanes.TILE_ROWS + 1];
+    private final Kernel[] overPanel;
+
+    /** The same for a weight that fills only half a strip. */
+    private final Kernel[] narrowFused;
+
+    private final Kernel[] narrowOverPanel;
 
     /** The one-row tile for int8 activations, or null. */
     public final Kernel integer;
@@ -28,11 +34,11 @@ public final class Kernels {
     public final float[] gains;
 
     private Kernels(Coding coding, Finish finish) {
-        for (int rows = 1; rows <= Lanes.TILE_ROWS; rows++)
-            overPanel[rows] = Kernel.tile(Coding.F32, finish, rows, Lanes.tilePanels(rows));
-        fused = new Kernel[Lanes.fusedRows(coding) + 1];
-        for (int rows = 1; rows < fused.length; rows++)
-            fused[rows] = Kernel.tile(coding, finish, rows, Lanes.fusedPanels(coding, rows));
+        fused = tiles(coding, finish, Lanes.fusedRows(coding), rows -> Lanes.fusedPanels(coding, rows));
+        overPanel = tiles(Coding.F32, finish, Lanes.TILE_ROWS, Lanes::tilePanels);
+        IntUnaryOperator half = rows -> rows == 1 ? Frame.STRIP : Frame.STRIP / 2;
+        narrowFused = tiles(coding, finish, Lanes.fusedRows(coding), half);
+        narrowOverPanel = tiles(Coding.F32, finish, Lanes.fusedRows(Coding.F32), half);
         integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4)
                 ? Kernel.integerTile(coding, finish)
                 : null;
@@ -44,6 +50,19 @@ public final class Kernels {
 
     static Kernels of(Coding coding, Finish finish) {
         return KNOWN.computeIfAbsent(coding.ordinal() << 8 | finish.ordinal(), key -> new Kernels(coding, finish));
+    }
+
+    /** The tiles of gemv or of gemm for a weight of {@code n} outputs, indexed by their rows. */
+    public Kernel[] tiles(boolean gemv, int n) {
+        if (n <= Frame.STRIP_COLUMNS / 2) return gemv ? narrowFused : narrowOverPanel;
+        return gemv ? fused : overPanel;
+    }
+
+    private static Kernel[] tiles(Coding coding, Finish finish, int mostRows, IntUnaryOperator panels) {
+        Kernel[] tiles = new Kernel[mostRows + 1];
+        for (int rows = 1; rows <= mostRows; rows++)
+            tiles[rows] = Kernel.tile(coding, finish, rows, panels.applyAsInt(rows));
+        return tiles;
     }
 
     private static float[] gains(int[] exponents) {

@@ -15,6 +15,10 @@ import java.util.Arrays;
  */
 final class Activations {
     final Buffer buffer = new Buffer();
+
+    /** The buffer as a matrix, for a thin weight. */
+    final Operand thinRows = new Operand();
+
     int[] pairs = {};
     int rows;
     boolean rounded;
@@ -42,6 +46,7 @@ final class Activations {
         withGains = fused && !paired && weight.kernels().gains != null;
         exact = true;
         int size = buffer.atLeast(rows * rowSize(weight)).length;
+        thinRows.set(buffer.floats, 0, weight.depth());
         if (paired && pairs.length < rowSize(weight)) pairs = new int[(int) Math.min(size, rowSize(weight))];
     }
 
@@ -57,6 +62,7 @@ final class Activations {
 
     void tidy() {
         weight = null;
+        thinRows.clear();
         buffer.trim();
         if (pairs.length > buffer.floats.length) pairs = new int[0];
     }

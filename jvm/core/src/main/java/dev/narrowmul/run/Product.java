@@ -2,6 +2,7 @@ package dev.narrowmul.run;
 
 import dev.narrowmul.Route;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.pack.Lease;
 import dev.narrowmul.pack.Packed;
 import java.util.Arrays;
@@ -40,7 +41,7 @@ public final class Product {
 
     int divide(int rowCount, int threads) {
         rows = rowCount;
-        columnUnit = weight.isThin() ? 3 : Frame.STRIP_COLUMNS;
+        columnUnit = weight.isThin() ? Lanes.dotColumns(weight.n()) : Frame.STRIP_COLUMNS;
         int units = Math.ceilDiv(weight.n(), columnUnit);
         int wanted = threads == 1 ? 1 : threads * TASKS_PER_THREAD;
         int mostRowParts = Math.max(1, rows / FEWEST_ROWS);

@@ -17,8 +17,9 @@ public final class Router {
         return m <= mostGemvRows(coding) ? Route.GEMV : Route.GEMM;
     }
 
-    /** Gemv decodes again for each tile of rows, so it stops paying sooner where decoding costs more. */
+    /** Gemv decodes again for each tile of rows, so it stops paying sooner where decoding costs more or tiles are low. */
     public static int mostGemvRows(Coding coding) {
+        if (!Lanes.MANY_REGISTERS) return coding.decodesQuickly() ? 12 : 4;
         return coding == Coding.BF16_COMPACT ? 6 : coding.decodesQuickly() ? 24 : 16;
     }
 

@@ -22,34 +22,21 @@ final class ThinDriver {
         }
     }
 
+    /** So many activation rows meet one tile of the weight, which meanwhile stays in the first-level cache. */
+    private static final int BLOCK_ROWS = 24;
+
     private ThinDriver() {}
 
     static void multiply(Product product, Operand x, int firstRow, int rows, int column, int columns, Workbench bench) {
         Packed weight = product.weight;
         Frame frame = bench.frame;
-        int tileColumns = Lanes.dotColumns(columns);
-        int tileRows = Lanes.dotRows(rows, columns);
-        int pitch = (int) Codes.roundUp(columns, tileColumns);
-        frame.resultsPitch = pitch;
-        Arrays.fill(frame.results, 0, rows * pitch, 0);
-        for (int first = 0, depth = weight.depth(); first < depth; first += Frame.THIN_CHUNK) {
-            int count = Math.min(Frame.THIN_CHUNK, depth - first);
-            decode(weight, column, columns, first, count, frame);
-            frame.depth = count;
-            for (int row = 0; row < rows; row += tileRows) {
-                boolean onHeap = locate(product, x, firstRow + row, Math.min(tileRows, rows - row), first, bench);
-                for (int c = 0; c < columns; c += tileColumns) {
-                    frame.targetAt = Frame.PANELS + c * Frame.THIN_PITCH;
-                    frame.columns = columns - c;
-                    frame.resultsAt = row * pitch + c;
-                    DOTS[tileRows][tileColumns][onHeap ? 1 : 0].run(frame);
-                }
-            }
-        }
         product.loadBias(column, columns, bench);
-        for (int r = 0; r < rows; r++) {
-            for (int c = 0; c < columns; c++)
-                frame.results[r * columns + c] = frame.results[r * pitch + c] + frame.bias[c];
+        Operand input = product.staged == null ? x : product.staged.thinRows;
+        if (ShortRows.pay(rows, columns, weight.depth())) {
+            decode(weight, column, columns, 0, weight.depth(), frame);
+            ShortRows.multiply(product, input, firstRow, rows, columns, bench);
+        } else {
+            multiplyByChunks(product, input, firstRow, rows, column, columns, bench);
         }
         if (product.target.stride == columns) {
             product.target.write(firstRow, column, frame.results, 0, rows * columns, bench.converter);
@@ -57,6 +44,49 @@ final class ThinDriver {
         }
         for (int r = 0; r < rows; r++) {
             product.target.write(firstRow + r, column, frame.results, r * columns, columns, bench.converter);
+        }
+    }
+
+    /** Leaves the rows' results, bias included, end to end in the frame. */
+    private static void multiplyByChunks(
+            Product product, Operand x, int firstRow, int rows, int column, int columns, Workbench bench) {
+        Packed weight = product.weight;
+        Frame frame = bench.frame;
+        int tileColumns = Lanes.dotColumns(columns);
+        int tileRows = Lanes.dotRows(rows, columns);
+        int blockRows = columns > tileColumns ? BLOCK_ROWS : tileRows;
+        int pitch = frame.resultsPitch = (int) Codes.roundUp(columns, tileColumns);
+        int length = product.staged == null ? weight.k() : weight.depth();
+        Arrays.fill(frame.results, 0, rows * pitch, 0);
+        for (int first = 0, depth = weight.depth(); first < depth; first += Frame.THIN_CHUNK) {
+            int count = Math.min(Frame.THIN_CHUNK, depth - first);
+            decode(weight, column, columns, first, count, frame);
+            frame.depth = count;
+            for (int row = 0; row < rows; row += blockRows) {
+                int height = Math.min(blockRows, rows - row);
+                boolean onHeap = locate(x, firstRow + row, height, first, Math.min(count, length - first), bench);
+                runTiles(DOTS[tileRows][tileColumns][onHeap ? 1 : 0], tileRows, row, columns, frame);
+            }
+        }
+        for (int r = 0; r < rows; r++) {
+            for (int c = 0; c < columns; c++)
+                frame.results[r * columns + c] = frame.results[r * pitch + c] + frame.bias[c];
+        }
+    }
+
+    /** Multiplies the block of rows that the frame points at. */
+    private static void runTiles(Kernel tile, int tileRows, int firstRow, int columns, Frame frame) {
+        long blockAt = frame.sourceAt;
+        int rows = frame.panels;
+        for (int c = 0; c < columns; c += Lanes.dotColumns(columns)) {
+            frame.targetAt = Frame.PANELS + c * Frame.THIN_PITCH;
+            frame.columns = columns - c;
+            for (int r = 0; r < rows; r += tileRows) {
+                frame.sourceAt = blockAt + r * frame.sourcePitch;
+                frame.panels = rows - r;
+                frame.resultsAt = (firstRow + r) * frame.resultsPitch + c;
+                tile.run(frame);
+            }
         }
     }
 
@@ -84,23 +114,18 @@ final class ThinDriver {
     }
 
     /** Points the frame at a chunk of some rows, copying it only if it must, and says whether it is on the heap. */
-    private static boolean locate(Product product, Operand x, int row, int rows, int first, Workbench bench) {
+    private static boolean locate(Operand x, int row, int rows, int first, int supplied, Workbench bench) {
         Frame frame = bench.frame;
         int count = frame.depth;
-        int supplied = Math.min(count, product.weight.k() - first);
         long at = x.offset + row * x.stride + first;
-        if (product.staged != null) {
-            int depth = product.weight.depth();
-            frame.x = product.staged.buffer.floats;
-            frame.read(frame.scratch, (long) row * depth + first, depth, rows);
-        } else if (supplied == count && x.array != null) {
+        if (supplied == count && x.array != null) {
             frame.x = x.array;
             frame.read(frame.scratch, at, x.stride, rows);
         } else if (supplied == count && x.type == FloatType.F32 && x.isNative() && !x.segment.isMapped()) {
             frame.read(x.segment, 4 * at, 4 * x.stride, rows);
             return false;
         } else {
-            frame.x = bench.row.atLeast(4 * Frame.THIN_CHUNK);
+            frame.x = bench.row.atLeast(rows * count);
             for (int r = 0; r < rows; r++) {
                 x.read(row + r, first, frame.x, r * count, supplied, bench.converter);
                 Arrays.fill(frame.x, r * count + supplied, (r + 1) * count, 0);

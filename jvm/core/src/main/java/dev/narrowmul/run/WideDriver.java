@@ -51,7 +51,7 @@ final class WideDriver {
         weight = work.weight;
         firstRow = fromRow;
         rows = toRow - fromRow;
-        Kernel[] byHeight = work.route == Route.GEMV ? weight.kernels().fused : weight.kernels().overPanel;
+        Kernel[] byHeight = weight.kernels().tiles(work.route == Route.GEMV, weight.n());
         tiles = Math.ceilDiv(rows, byHeight.length - 1);
         height = rows / tiles;
         tallerTiles = rows % tiles;

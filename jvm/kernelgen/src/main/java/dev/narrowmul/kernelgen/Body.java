@@ -205,13 +205,18 @@ final class Body {
         return ints(exact(a, "FLOAT") + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
     }
 
-    /** Combines the upper half of some lanes with the lower half until one is left, and returns it as a float. */
-    String fold(String[] slices, int lanes, BinaryOperator<String> combine) {
+    /** Combines the upper half of some vectors with the lower half until one is left. */
+    String foldSlices(String[] slices, BinaryOperator<String> combine) {
         String[] left = slices.clone();
         for (int half = left.length / 2; half > 0; half /= 2) {
             for (int s = 0; s < half; s++) left[s] = combine.apply(left[s], left[s + half]);
         }
-        String result = left[0];
+        return left[0];
+    }
+
+    /** Goes on from {@link #foldSlices} to fold the lanes likewise, and returns the last as a float. */
+    String fold(String[] slices, int lanes, BinaryOperator<String> combine) {
+        String result = foldSlices(slices, combine);
         for (int half = lanes / 2; half > 0; half /= 2) {
             String upper =
                     let("FloatVector", "(FloatVector) %s.rearrange(Vectors.DOWN_%d)", exact(result, "FLOAT"), half);

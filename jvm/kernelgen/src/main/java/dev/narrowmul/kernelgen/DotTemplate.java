@@ -20,7 +20,10 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         else body.nativeSegment("source");
         body.nativeSegment("scratch");
         String[] x = Template.offsets(body, rows, "frame.sourceAt", "frame.sourcePitch", "frame.panels");
-        String[] w = Template.offsets(body, columns, "frame.targetAt", "Frame.THIN_PITCH", "frame.columns");
+        for (int c = 0; c < columns; c++) {
+            String at = "frame.targetAt + Math.min(%d, frame.columns - 1) * Frame.THIN_PITCH".formatted(c);
+            body.slice("weights" + c, "scratch", at, "Frame.THIN_PITCH");
+        }
         String[][][] sums = new String[rows][columns][slices];
         for (String[][] row : sums) {
             for (String[] output : row) {
@@ -29,10 +32,15 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         }
         body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", PARTIAL_SUMS);
         for (int s = 0; s < slices; s++) {
-            String at = body.let("long", "(i & 0xFFFFF) * %dL + %d", 4 * PARTIAL_SUMS, 4 * lanes * s);
+            String at = body.let(
+                    "long",
+                    "(i * %d & Frame.THIN_CHUNK - 1 & -%d) * 4L + %d",
+                    PARTIAL_SUMS,
+                    PARTIAL_SUMS,
+                    4 * lanes * s);
             for (int r = 0; r < rows; r++) {
                 for (int c = 0; c < columns; c++) {
-                    String weights = body.loadFloats("scratch", w[c] + " + " + at);
+                    String weights = body.loadFloats("weights" + c, at);
                     String activations = onHeap
                             ? body.loadArray("x", "(int) %s + i * %d + %d".formatted(x[r], PARTIAL_SUMS, lanes * s))
                             : body.loadFloats("source", x[r] + " + " + at);

@@ -78,7 +78,7 @@ public final class Main {
                 for (int rows = 1; rows <= mostRows; rows++) {
                     if (!vector || rows <= mostRowsOverAStrip(coding))
                         all.add(new TileTemplate(coding, finish, rows, STRIP, false));
-                    if (vector && rows > 2) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
+                    if (vector && rows > 1) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
                 }
                 if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
                     all.add(new TileTemplate(coding, finish, 1, STRIP, true));
@@ -92,12 +92,13 @@ public final class Main {
             if (finish != Finish.PLAIN) all.add(new DequantizeTemplate(finish));
         }
         int[][] dots = vector
-                ? new int[][] {{16, 4, 3}, {16, 4, 1}, {16, 1, 3}, {8, 3, 1}, {8, 1, 3}, {4, 1, 1}}
+                ? new int[][] {{16, 4, 3}, {16, 4, 2}, {16, 4, 1}, {16, 1, 3}, {8, 2, 1}, {8, 1, 2}, {4, 1, 1}}
                 : new int[][] {{1, 1, 1}};
         for (int[] shape : dots) {
             all.add(new DotTemplate(shape[0], shape[1], shape[2], false));
             all.add(new DotTemplate(shape[0], shape[1], shape[2], true));
         }
+        if (vector) all.add(new ShortDotTemplate());
         for (int lanes : vector ? new int[] {16, 8, 4} : new int[] {1}) {
             all.addAll(List.of(new FoldTemplate(lanes, false), new FoldTemplate(lanes, true)));
         }
@@ -109,7 +110,8 @@ public final class Main {
     private static int mostRowsOverAStrip(Coding coding) {
         return switch (coding.name()) {
             case "F32" -> 6;
-            case "BF16", "F16_SMALL", "U2", "U4", "U8" -> 4;
+            case "BF16", "U2", "U4", "U8" -> 4;
+            case "F16_SMALL" -> 3;
             default -> 2;
         };
     }

@@ -66,9 +66,8 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             String[] values = new String[vectors];
             for (int v = 0; v < vectors; v++) values[v] = coding.value(new Step(body, size, panels[v]), j);
             // The mask keeps this range check in the loop, where it stops C2 from decoding far ahead and spilling.
-            int every = 2;
-            String at = body.let("int", "(xAt + i * %d + %d) & Integer.MAX_VALUE", size, j / every * every) + " + "
-                    + j % every;
+            String masked = "(xAt + i * %d + (%d & -Lanes.CHECK_EVERY)) & Integer.MAX_VALUE";
+            String at = body.let("int", masked, size, j) + " + (%d & Lanes.CHECK_EVERY - 1)".formatted(j);
             for (int r = 0; r < rows; r++) {
                 String activation = body.splat(activation(at, r));
                 for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.fma(values[v], activation, sums[r][v]));
