@@ -39,6 +39,9 @@ public final class Frame {
 
     public static final long THIN_PITCH = THIN_CHUNK * 4L + 64;
 
+    /** A thin row is decoded this many values at a time: a whole unit of any coding, at any vector width. */
+    public static final int THIN_PIECE = 512;
+
     // The scratch: scales from 0, then their offsets, then either panels and totals or a thin weight's rows.
     public static final long OFFSETS = (WINDOW + 1) * STRIP_BYTES;
     public static final long PANELS = 2 * OFFSETS;

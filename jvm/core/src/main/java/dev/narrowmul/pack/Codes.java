@@ -16,9 +16,6 @@ public record Codes(Coding coding, Plane plane, CompactTiles tiles) {
     /** Weights with fewer rows are thin. It is part of the order of arithmetic, so no CPU changes it. */
     public static final int WIDE = 32;
 
-    /** A thin row is decoded this many values at a time: a whole unit of any coding, at any vector width. */
-    public static final int THIN_PIECE = 512;
-
     /** Packs {@code length} values of each row, in the first of the codings that can hold them all. */
     static Codes pack(Rows rows, int n, long length, Coding... codings) {
         for (Coding coding : codings) {

@@ -61,8 +61,8 @@ public final class Unpacker {
     private static void row(Packed weight, int row, boolean scaled, int length, Frame frame, float[] values) {
         Regrouping regrouping = weight.regrouping();
         int stored = regrouping == null ? length : weight.length();
-        for (int first = 0; first < stored; first += Codes.THIN_PIECE) {
-            int count = Math.min(Codes.THIN_PIECE, stored - first);
+        for (int first = 0; first < stored; first += Frame.THIN_PIECE) {
+            int count = Math.min(Frame.THIN_PIECE, stored - first);
             RowDecoder.codes(weight, row, first, count, frame, Frame.PANELS);
             if (scaled) {
                 if (weight.scales().startsWindow(first)) weight.scales().decodeWindow(frame, row, first);

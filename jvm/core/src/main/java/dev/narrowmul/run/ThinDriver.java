@@ -94,8 +94,8 @@ final class ThinDriver {
         int length = Math.min(count, weight.length() - first);
         for (int from = column; from < column + columns; ) {
             int to = Math.min(column + columns, (from | Frame.STRIP_COLUMNS - 1) + 1);
-            for (int done = 0; done < length; done += Codes.THIN_PIECE) {
-                int size = Math.min(Codes.THIN_PIECE, length - done);
+            for (int done = 0; done < length; done += Frame.THIN_PIECE) {
+                int size = Math.min(Frame.THIN_PIECE, length - done);
                 if (done == 0 || weight.scales().startsWindow(first + done)) {
                     weight.scales().decodeWindow(frame, from, first + done);
                 }
