@@ -55,6 +55,26 @@ class OrderTest {
         }
     }
 
+    /** Scratch memory is reused, and a NaN left in a row's padding would survive its zero weight. */
+    @ParameterizedTest
+    @ValueSource(strings = {"F16", "NBITS4"})
+    void tailsKeepNothingOfAnEarlierCall(String name) {
+        for (int[] shape : new int[][] {{40, 1}, {40, 30}, {3, 2}, {20, 60}}) {
+            int m = shape[1];
+            float[] nans = new float[m * 64];
+            Arrays.fill(nans, Float.NaN);
+            float[] x = Samples.gaussian(m * 37, random);
+            try (Engine engine = Engine.builder().threads(1).build();
+                    Weight longer = Weight.pack(new float[shape[0] * 64], shape[0], 64);
+                    Weight w = Samples.named(name).make(shape[0], 37, random)) {
+                // Halves are always copied, even for a thin weight.
+                Matrix unused = Matrix.of(new float[m * shape[0]], m, shape[0]);
+                engine.linear(Samples.encoded(nans, FloatType.F16, m, 64), longer, null, unused);
+                assertArrayEquals(Reference.linear(x, m, w, null, Compute.FP32), engine.linear(x, w));
+            }
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"BF16", "Q4_K"})
     void halfAStrip(String name) {
