@@ -17,6 +17,7 @@ from bench.report import Report
 from bench.selection import Selection
 from bench.suites import overheads, products
 from bench.suites.cold_start import cold_start
+from bench.suites.contention import contention
 from bench.suites.real_weights import real_weights
 from bench.suites.sweep import sweep
 from bench.worker import WorkerError
@@ -36,6 +37,7 @@ _TARGET_SUITES = {
     "calls": overheads.calls,
     "packing": overheads.packing,
     "cold": cold_start,
+    "contention": contention,
     "real": real_weights,
 }
 _SUITES = _TARGET_SUITES | {"sweep": sweep}

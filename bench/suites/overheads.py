@@ -65,7 +65,7 @@ def _packing_rate(format_name: str) -> float:
     """Bytes for each second of processor time, which is fair however many threads do the packing."""
     stored = random_weight(format_name, SQUARE)
     stopwatch = Stopwatch([lambda: stored.pack().close()])
-    stopwatch.sample(0.1)
+    stopwatch.sample(0.6)
     await_idle()
     times = timeit.repeat(partial(stopwatch.sample, 0), timer=time.process_time, number=1, repeat=5)
     return stored.nbytes / statistics.median(times)

@@ -126,7 +126,12 @@ def int8(lab: Lab, selection: Selection) -> Iterator[Check]:
         Target(
             "Int8 mode against fp32 mode", Entry(OURS_INT8, name), entries(name, OURS), _goals(None, None, None, None)
         )
-        for name in ("NBITS4", "NBITS8", "Q4_K")
+        for name in ("NBITS2", "NBITS4", "NBITS8", "Q4_0", "Q4_K")
+    ]
+    ggml = (GGML, GGML_REPACKED)
+    targets += [
+        Target("Int8 mode against the fastest native peer", Entry(OURS_INT8, name), entries(name, *peers), {1: None})
+        for name, peers in {"NBITS2": [ORT_LUT], "NBITS4": [ORT_INT8], "Q4_0": ggml, "Q4_K": ggml}.items()
     ]
     return compare(lab, selection, targets, [SQUARE])
 

@@ -83,6 +83,16 @@ class RouteTest {
         }
     }
 
+    @Test
+    void threadsPastTheCoresWaitForLargerProducts() {
+        int cores = Runtime.getRuntime().availableProcessors();
+        long n = 40L * cores * Lanes.COUNT;
+        try (Engine engine = Engine.builder().threads(2 * cores).build()) {
+            assertEquals(cores, engine.explain(1, Format.F16, n, 1024).threads());
+            assertEquals(2 * cores, engine.explain(1, Format.F16, 4 * n, 1024).threads());
+        }
+    }
+
     private static void expect(Route route, int m, Weight w) {
         Set<String> kernels = run(Engine.shared(), m, w);
         Route seen = any(kernels, "Dot") ? Route.SWAP : any(kernels, "Decode") ? Route.GEMM : Route.GEMV;

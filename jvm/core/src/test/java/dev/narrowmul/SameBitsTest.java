@@ -36,7 +36,7 @@ class SameBitsTest {
 
     /** The corpus is too small to be shared among threads. */
     @ParameterizedTest
-    @CsvSource({"BF16, 700, 1", "Q4_K, 700, 1", "NBITS4 regrouped, 130, 40", "F16, 5, 300"})
+    @CsvSource({"BF16, 2700, 1", "Q4_K, 2700, 1", "NBITS4 regrouped, 130, 61", "F16, 5, 1000"})
     void anyNumberOfThreads(String name, int n, int m) {
         Random random = new Random(3);
         try (Weight w = Samples.named(name).make(n, 2304, random)) {

@@ -22,7 +22,12 @@ public final class Converter {
     /** Floats as bits. C2 does not vectorize a loop that reinterprets them one by one, so they are copied. */
     private final int[] bits = new int[PIECE];
 
-    private final MemorySegment bitsAsFloats = MemorySegment.ofArray(bits);
+    private final MemorySegment bitsSegment = MemorySegment.ofArray(bits);
+
+    /** Floats two to a long. C2 vectorizes widening from int to long, but not from short to int. */
+    private final long[] pairs = new long[PIECE / 2];
+
+    private final MemorySegment pairsSegment = MemorySegment.ofArray(pairs);
 
     /** Reads {@code count} values, from element {@code first} of the source. */
     public void decode(FloatType type, MemorySegment source, long first, float[] floats, int at, int count) {
@@ -32,16 +37,21 @@ public final class Converter {
         }
         for (int done = 0; done < count; done += PIECE) {
             int size = Math.min(PIECE, count - done);
-            if (type.bytes() == 2) MemorySegment.copy(source, SHORT, (first + done) * 2, shorts, 0, size);
-            else MemorySegment.copy(source, ValueLayout.JAVA_BYTE, first + done, bytes, 0, size);
+            long from = (first + done) * type.bytes();
             switch (type) {
-                case F16 -> fromHalves(shorts, floats, at + done, size);
-                case BF16 -> {
-                    fromBrainFloats(shorts, bits, size);
-                    MemorySegment.copy(bitsAsFloats, ValueLayout.JAVA_FLOAT, 0, floats, at + done, size);
+                case F16 -> {
+                    MemorySegment.copy(source, SHORT, from, shorts, 0, size);
+                    fromHalves(shorts, floats, at + done, size);
                 }
-                case F8_E4M3 -> lookUp(Decodings.E4M3, bytes, floats, at + done, size);
-                default -> lookUp(Decodings.E5M2, bytes, floats, at + done, size);
+                case BF16 -> {
+                    MemorySegment.copy(source, from, bitsSegment, 0, 2L * size);
+                    fromBrainFloats(bits, pairs, Math.ceilDiv(size, 2));
+                    MemorySegment.copy(pairsSegment, ValueLayout.JAVA_FLOAT, 0, floats, at + done, size);
+                }
+                default -> {
+                    MemorySegment.copy(source, ValueLayout.JAVA_BYTE, from, bytes, 0, size);
+                    lookUp(type == FloatType.F8_E4M3 ? Decodings.E4M3 : Decodings.E5M2, bytes, floats, at + done, size);
+                }
             }
         }
     }
@@ -66,8 +76,11 @@ public final class Converter {
         for (int i = 0; i < count; i++) floats[at + i] = Float.float16ToFloat(halves[i]);
     }
 
-    private static void fromBrainFloats(short[] values, int[] bits, int count) {
-        for (int i = 0; i < count; i++) bits[i] = values[i] << 16;
+    private static void fromBrainFloats(int[] narrow, long[] wide, int count) {
+        for (int i = 0; i < count; i++) {
+            long both = narrow[i];
+            wide[i] = (both & 0xFFFFL) << 16 | (both & 0xFFFF0000L) << 32;
+        }
     }
 
     private static void lookUp(float[] table, byte[] values, float[] floats, int at, int count) {
@@ -79,7 +92,7 @@ public final class Converter {
     }
 
     private void encodeFromBits(FloatType type, float[] floats, int at, int count) {
-        MemorySegment.copy(floats, at, bitsAsFloats, ValueLayout.JAVA_FLOAT, 0, count);
+        MemorySegment.copy(floats, at, bitsSegment, ValueLayout.JAVA_FLOAT, 0, count);
         if (type == FloatType.BF16) toBrainFloats(bits, shorts, count);
         else toFp8(type == FloatType.F8_E4M3 ? Encodings.E4M3 : Encodings.E5M2, bits, bytes, count);
     }

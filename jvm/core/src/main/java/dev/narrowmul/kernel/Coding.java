@@ -78,11 +78,9 @@ public enum Coding {
         switch (this) {
             case F16_SMALL -> {
                 if (anyReaches(elements, words, 0x7FFF7FFF, 0x58005800)) return false;
-                for (int i = 0; i < words; i++) {
-                    int pair = elements[i];
-                    elements[i] =
-                            pair & 0x80008000 | normalized(pair & 0x7FFF) | normalized(pair >>> 16 & 0x7FFF) << 16;
-                }
+                char[] recoded = SmallHalves.RECODED;
+                for (int i = 0; i < words; i++)
+                    elements[i] = recoded[elements[i] & 0xFFFF] | recoded[elements[i] >>> 16] << 16;
             }
             case E4M3_FINITE -> {
                 return !anyReaches(elements, words, 0x7F7F7F7F, 0x7F7F7F7F);
@@ -112,10 +110,19 @@ public enum Coding {
         return (seen & ~magnitudes) != 0;
     }
 
-    /** Exponent 1 is 2^-24. Converting a subnormal's mantissa to a float finds its leading bit without a branch. */
-    private static int normalized(int magnitude) {
-        int leading = (Float.floatToRawIntBits(Math.min(magnitude, 1024)) >>> 13) - (126 << 10);
-        return Math.max(leading, 0) + Math.max(magnitude - 1024, 0);
+    /** Each half under 128, with its exponent counted so that 1 is 2^-24. */
+    private static final class SmallHalves {
+        static final char[] RECODED = recodeAll();
+
+        private static char[] recodeAll() {
+            char[] table = new char[1 << 16];
+            for (int magnitude = 0; magnitude < 0x5800; magnitude++) {
+                int bits = Float.floatToRawIntBits(Float.float16ToFloat((short) magnitude));
+                table[magnitude] = (char) Math.max(0, (bits >>> 13) - (102 << 10));
+                table[magnitude | 0x8000] = (char) (table[magnitude] | 0x8000);
+            }
+            return table;
+        }
     }
 
     private void encodeSplit(int[] quads, int from, int to) {

@@ -145,13 +145,31 @@ final class Activations {
         }
     }
 
+    /**
+     * Stages the integer tile's factors, two to an int. The tile multiplies a code together with those above it in its
+     * word, so a code's factor is its activation less what it has had from the factor of the code below.
+     */
     private void pair(float[] values, int first, int count, int at) {
+        int bits = weight.codes().coding().bits;
+        int perWord = Integer.SIZE / bits;
+        float radix = 1 << bits;
+        // A quad's codes lie in the four bytes of a word, each above a code of the quad before, or of the byte before.
         for (int i = 0; i < count; i += 4) {
+            int place = (i & perWord - 1) / 4;
             int from = first + i;
-            int to = at + (i & -16) + (i & 15) / 2;
-            pairs[to] = (int) values[from] & 0xFFFF | (int) values[from + 2] << 16;
-            pairs[to + 1] = (int) values[from + 1] & 0xFFFF | (int) values[from + 3] << 16;
+            int below = place > 0 ? from - 4 : from + perWord - 5;
+            int to = at + (i & -16) + (i & 15 & -perWord) / 2 + place;
+            pairs[to] = shorts(
+                    place > 0 ? values[from] - radix * values[below] : values[from],
+                    values[from + 2] - radix * values[below + 2]);
+            pairs[to + perWord / 4] =
+                    shorts(values[from + 1] - radix * values[below + 1], values[from + 3] - radix * values[below + 3]);
         }
+    }
+
+    /** Adding the constant leaves a small integer in a float's low bits, which is quicker than a cast. */
+    private static int shorts(float low, float high) {
+        return Float.floatToRawIntBits(low + 0x1.8p23f) & 0xFFFF | Float.floatToRawIntBits(high + 0x1.8p23f) << 16;
     }
 
     private void applyGains(int row, Frame frame) {

@@ -21,16 +21,12 @@ public final class Pool {
     private final Executor executor;
     private final AtomicReference<Job> current = new AtomicReference<>();
 
-    /** Spinning takes time from working threads when there are more threads than cores. */
-    private final boolean spins;
-
     private volatile int round;
     private volatile boolean closed;
 
     /** The executor may be null. */
     public Pool(int threads, Executor executor) {
         this.executor = executor;
-        spins = threads <= Runtime.getRuntime().availableProcessors();
         helpers = new Helper[threads - 1];
         for (int i = 0; i < helpers.length; i++) helpers[i] = new Helper(i + 1);
     }
@@ -62,7 +58,7 @@ public final class Pool {
         } finally {
             job.work(0, bench);
             current.set(null);
-            job.finish(spins);
+            job.finish(threads <= Router.CORES);
         }
     }
 
@@ -114,7 +110,8 @@ public final class Pool {
             }
             thread = Thread.currentThread();
             while (!closed) {
-                helpUntilIdle(spins ? WATCH_NANOS : 0);
+                // Past the cores, a thread that watched would take time from one that works.
+                helpUntilIdle(index < Router.CORES ? WATCH_NANOS : 0);
                 while (!awake.get() && !closed) {
                     LockSupport.park(this);
                     Thread.interrupted();

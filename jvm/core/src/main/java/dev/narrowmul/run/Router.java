@@ -10,6 +10,11 @@ public final class Router {
     /** Multiply-adds that are worth a hand-off to another thread: a few microseconds of work. */
     private static final double GRAIN = 20_000 * Lanes.COUNT;
 
+    /** Threads past the cores have to be woken for each call, which takes so many times the work to repay. */
+    private static final int SLEEPER_GRAINS = 8;
+
+    static final int CORES = Runtime.getRuntime().availableProcessors();
+
     private Router() {}
 
     public static Route route(long m, Coding coding, long n) {
@@ -25,7 +30,8 @@ public final class Router {
 
     /** Reading and decoding a weight costs about as much as two more rows. */
     public static int threads(long m, long n, long k, int available) {
-        double work = (m + 2.0) * Math.max(n, 8) * k;
-        return m == 0 || n == 0 ? 1 : (int) Math.clamp(work / GRAIN, 1, available);
+        double grains = (m + 2.0) * Math.max(n, 8) * k / GRAIN;
+        double wanted = Math.max(Math.min(grains, CORES), grains / SLEEPER_GRAINS);
+        return m == 0 || n == 0 ? 1 : (int) Math.clamp(wanted, 1, available);
     }
 }

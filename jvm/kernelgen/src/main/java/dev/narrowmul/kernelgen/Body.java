@@ -205,6 +205,11 @@ final class Body {
         return ints(exact(a, "FLOAT") + ".reinterpretAsInts()", "Float.floatToRawIntBits(%s)".formatted(a));
     }
 
+    /** For vectors only. */
+    String asShorts(String a) {
+        return let("ShortVector", "%s.reinterpretAsShorts()", exact(a, "INT"));
+    }
+
     /** Combines the upper half of some vectors with the lower half until one is left. */
     String foldSlices(String[] slices, BinaryOperator<String> combine) {
         String[] left = slices.clone();

@@ -75,28 +75,24 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
         }
     }
 
-    // Sixteen products of at most 127 * 15 fit a short, so both halves of a lane can be added before widening.
+    /**
+     * Sixteen products of at most 127 * 15 fit a short, so both halves of a lane can be added before widening. No mask is
+     * needed: the codes above a field add a multiple of the next shift, which the staged factors cancel modulo 2^16.
+     */
     private void integerStep(Body body, int size, Panel[] panels, String[] sums) {
-        Coding.Codes codes = (Coding.Codes) coding;
+        int fieldsPerHalf = Short.SIZE / coding.bits();
         String[] partial = new String[vectors];
         for (int pair = 0; pair < size / 2; pair++) {
             String[] fields = new String[vectors];
             for (int v = 0; v < vectors; v++) {
-                int j = pair / 2 * 4;
                 Step step = new Step(body, size, panels[v]);
-                int perWord = 32 / codes.bits();
-                String shifted = body.shift(
-                        step.word(step.quotient(j, perWord)), -(j % perWord / 4 * codes.bits() + pair % 2 * 8));
-                fields[v] = body.and(shifted, 0x00010001 * ((1 << codes.bits()) - 1));
+                String word = step.word(step.quotient(2 * pair, 2 * fieldsPerHalf));
+                fields[v] = body.asShorts(body.shift(word, -(pair % fieldsPerHalf) * coding.bits()));
             }
             String both = body.splatInt("frame.pairs[(xAt + i * %d + %d) & Integer.MAX_VALUE]".formatted(size, pair));
-            String factors = body.let("ShortVector", "%s.reinterpretAsShorts()", body.exact(both, "INT"));
+            String factors = body.asShorts(both);
             for (int v = 0; v < vectors; v++) {
-                String product = body.let(
-                        "ShortVector",
-                        "%s.reinterpretAsShorts().lanewise(MUL, %s)",
-                        body.exact(fields[v], "INT"),
-                        factors);
+                String product = body.let("ShortVector", "%s.lanewise(MUL, %s)", fields[v], factors);
                 partial[v] = pair == 0 ? product : body.let("ShortVector", "%s.lanewise(ADD, %s)", product, partial[v]);
             }
         }
