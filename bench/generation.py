@@ -128,7 +128,9 @@ def compare_with_llama_cpp(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        prog="./run generation", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("task", choices=("models", "batches", "llama.cpp"))
     parser.add_argument("--models", type=Path, default=make_gguf.DEFAULT_FOLDER, help="where the GGUF files are kept")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="default: %(default)s")

@@ -1,7 +1,4 @@
-"""Times a Hugging Face language model in BF16, in plain PyTorch and after pykernels.torch.accelerate.
-
-Run from the checkout: python -m bench.torch_model [--hide-bf16] [--bits 4]
-"""
+"""Times a Hugging Face language model in BF16, in plain PyTorch and after pykernels.torch.accelerate."""
 
 import argparse
 import json
@@ -73,7 +70,7 @@ def measure(variant: Variant, options: argparse.Namespace) -> Timing:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(prog="./run torch", description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a model name or folder")
     parser.add_argument("--prompt", type=int, default=256, help="tokens in the prompt")
     parser.add_argument("--generate", type=int, default=32, help="tokens to generate")
