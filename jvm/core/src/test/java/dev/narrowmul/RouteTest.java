@@ -58,7 +58,7 @@ class RouteTest {
 
     @Test
     void compactBf16LeavesGemvSooner() {
-        int last = Info.current().vectorBits() == 512 ? 6 : Lanes.MANY_REGISTERS ? 24 : 12;
+        int last = Info.current().vectorBits() < 512 && Lanes.MANY_REGISTERS ? 24 : 12;
         try (Weight w = Samples.named("BF16").make(256, 512, random)) {
             expect(Route.GEMV, last, w);
             expect(Route.GEMM, last + 1, w);

@@ -123,11 +123,12 @@ public final class Frame {
         read(scratch, PANELS, PANEL_PITCH, panels);
     }
 
-    /** Moves a tile's arguments along the strip, by pairs of panels. */
+    /** Moves a kernel's arguments along the strip, by pairs of panels. */
     public void movePairs(int count) {
         sourceAt += 2 * count * sourcePitch;
         panels -= 2 * count;
         spillAt += 2 * count * Lanes.BYTES;
+        targetAt += 2 * count * PANEL_PITCH;
         scalesAt += 2 * count * Lanes.BYTES;
         totalsAt += 2 * count * Lanes.BYTES;
     }

@@ -4,7 +4,10 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
-/** A generated kernel, loaded when it first runs. */
+/**
+ * A generated kernel, loaded when it first runs. Each must be small enough for C1 to compile with profiling: if that
+ * fails after C1 has compiled it without, HotSpot never hands it to C2, and its vectors stay boxed.
+ */
 public final class Kernel {
     private static final Map<String, Kernel> BY_NAME = new ConcurrentHashMap<>();
     private static final int PRIMED_CALLS = 48;

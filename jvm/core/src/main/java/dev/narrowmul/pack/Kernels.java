@@ -26,7 +26,9 @@ public final class Kernels {
     /** The one-row tile for int8 activations, or null. */
     public final Kernel integer;
 
+    /** A long decoder covers half a strip: more would be too large for C1, which {@link Kernel} explains. */
     public final Kernel decodeStrip;
+
     public final Kernel decodePanel;
     public final Kernel dequantize;
 
@@ -42,7 +44,7 @@ public final class Kernels {
         integer = Lanes.VECTORS && (coding == Coding.U2 || coding == Coding.U4)
                 ? Kernel.integerTile(coding, finish)
                 : null;
-        decodeStrip = Kernel.decode(coding, Frame.STRIP);
+        decodeStrip = Kernel.decode(coding, coding.decodesQuickly() ? Frame.STRIP : Frame.STRIP / 2);
         decodePanel = Kernel.decode(coding, 1);
         dequantize = finish == Finish.PLAIN ? null : Kernel.dequantize(finish);
         gains = gains(fused[1].exponents());

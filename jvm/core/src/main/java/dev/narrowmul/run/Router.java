@@ -25,7 +25,7 @@ public final class Router {
     /** Gemv decodes again for each tile of rows, so it stops paying sooner where decoding costs more or tiles are low. */
     public static int mostGemvRows(Coding coding) {
         if (!Lanes.MANY_REGISTERS) return coding.decodesQuickly() ? 12 : 4;
-        return coding == Coding.BF16_COMPACT ? 6 : coding.decodesQuickly() ? 24 : 16;
+        return coding == Coding.BF16_COMPACT ? 12 : coding.decodesQuickly() ? 24 : 16;
     }
 
     /** Reading and decoding a weight costs about as much as two more rows. */

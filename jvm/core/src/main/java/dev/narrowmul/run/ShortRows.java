@@ -3,6 +3,7 @@ package dev.narrowmul.run;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.pack.Packed;
 import java.util.Arrays;
 
 /** The swap route for many short rows: the decoded weight is turned, so that its outputs lie across the lanes. */
@@ -12,17 +13,19 @@ final class ShortRows {
     private ShortRows() {}
 
     /** Compares estimates in cycles. Turning costs once, and saves a fold across the lanes for each output. */
-    static boolean pay(int rows, int columns, int depth) {
-        if (!Lanes.VECTORS || depth == 0 || depth > Frame.CHUNK) return false;
-        int panels = Math.ceilDiv(columns, Lanes.COUNT);
-        return panels * rows * (depth + 16) + 4 * columns * depth < rows * columns * (depth / Lanes.COUNT + 12);
+    static boolean pay(Packed weight, int rows, int columns) {
+        if (!Lanes.VECTORS || weight.depth() == 0 || weight.depth() > Frame.CHUNK) return false;
+        int turned = Math.ceilDiv(columns, Lanes.COUNT) * (depth(weight) + 16);
+        int copying = weight.length() < weight.depth() ? 24 : 0;
+        int folded = columns * (weight.depth() / Lanes.COUNT + 12) + copying;
+        return rows * (folded - turned) > 4 * columns * depth(weight);
     }
 
     /** Leaves the rows' results, bias included, end to end in the frame. The weight must have been decoded. */
     static void multiply(Product product, Operand x, int firstRow, int rows, int columns, Workbench bench) {
         Frame frame = bench.frame;
         int length = product.weight.length();
-        frame.depth = length > 16 ? product.weight.depth() : Math.max(4, Integer.highestOneBit(2 * length - 1));
+        frame.depth = depth(product.weight);
         int panels = Math.ceilDiv(columns, Lanes.COUNT);
         turn(frame, columns);
         frame.totalsAt = 0;
@@ -42,6 +45,11 @@ final class ShortRows {
                 Kernel.SHORT_DOT.run(frame);
             }
         }
+    }
+
+    /** A row of up to 16 values needs fewer than 32 partial sums, since the rest would stay zero. */
+    private static int depth(Packed weight) {
+        return weight.length() > 16 ? weight.depth() : Math.max(4, Integer.highestOneBit(2 * weight.length() - 1));
     }
 
     /** Writes each decoded row down a lane of the panels, in the order that the kernel's passes take its values. */

@@ -32,7 +32,7 @@ final class ThinDriver {
         Frame frame = bench.frame;
         product.loadBias(column, columns, bench);
         Operand input = product.staged == null ? x : product.staged.thinRows;
-        if (ShortRows.pay(rows, columns, weight.depth())) {
+        if (ShortRows.pay(weight, rows, columns)) {
             decode(weight, column, columns, 0, weight.depth(), frame);
             ShortRows.multiply(product, input, firstRow, rows, columns, bench);
         } else {

@@ -77,7 +77,7 @@ final class WideDriver {
             frame.depth = Math.min(step, depth - first);
             if (!fused) {
                 frame.targetAt = Frame.PANELS;
-                weight.kernels().decodeStrip.run(frame);
+                runOverStrip(weight.kernels().decodeStrip);
                 frame.readPanels();
             }
             frame.scalesAt = scales.slot(first) + panel * Lanes.BYTES;
@@ -92,18 +92,20 @@ final class WideDriver {
         frame.xAt = chunkAt + inChunk;
         frame.sumAt = chunkAt + Frame.CHUNK + (inChunk >> Integer.numberOfTrailingZeros(frame.group));
         for (int i = 0; i < tiles; i++) {
-            Kernel kernel = i < tallerTiles ? tallerTile : tile;
-            kernel.run(frame);
-            if (frame.panels > kernel.panels) {
-                frame.movePairs(1);
-                kernel.run(frame);
-                frame.movePairs(-1);
-            }
+            runOverStrip(i < tallerTiles ? tallerTile : tile);
             int covered = i < tallerTiles ? height + 1 : height;
             frame.xAt += covered * Frame.PITCH;
             frame.sumAt += covered * Frame.PITCH;
             frame.totalsAt += covered * Frame.STRIP_BYTES;
         }
+    }
+
+    private void runOverStrip(Kernel kernel) {
+        kernel.run(frame);
+        if (frame.panels <= kernel.panels) return;
+        frame.movePairs(1);
+        kernel.run(frame);
+        frame.movePairs(-1);
     }
 
     private void drain(int column, int columns, Workbench bench) {

@@ -9,7 +9,7 @@ import java.util.function.BinaryOperator;
  * terms or, for the scalar path, on plain {@code int} and {@code float}.
  *
  * <p>Kernels call no helper that takes or returns a vector, since C2 stops inlining in large methods and then boxes.
- * They call the abstract {@code lanewise} forms, which C1 leaves as calls: see {@code Vectors} in the core.
+ * They call abstract methods such as {@code lanewise}, which C1 leaves as calls: see {@code Vectors} in the core.
  */
 final class Body {
     private static final String ORDER = "ByteOrder.LITTLE_ENDIAN";
@@ -194,7 +194,8 @@ final class Body {
     }
 
     String toFloats(String a) {
-        return floats("(FloatVector) %s.convert(I2F, 0)".formatted(exact(a, "INT")), "(float) " + a);
+        String converted = "(FloatVector) %s.convertShape(I2F, %s, 0)".formatted(exact(a, "INT"), species("floats"));
+        return floats(converted, "(float) " + a);
     }
 
     String asFloats(String a) {

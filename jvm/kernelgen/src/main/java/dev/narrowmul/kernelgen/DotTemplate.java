@@ -30,6 +30,8 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
                 for (int s = 0; s < slices; s++) output[s] = body.variable(body.splat(0f));
             }
         }
+        // The mask stops C2 from unrolling the loop, which would spill the sums.
+        String inArray = "((int) %s + i * %d & Integer.MAX_VALUE) + %d";
         body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", PARTIAL_SUMS);
         for (int s = 0; s < slices; s++) {
             String at = body.let(
@@ -42,7 +44,7 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
                 for (int c = 0; c < columns; c++) {
                     String weights = body.loadFloats("weights" + c, at);
                     String activations = onHeap
-                            ? body.loadArray("x", "(int) %s + i * %d + %d".formatted(x[r], PARTIAL_SUMS, lanes * s))
+                            ? body.loadArray("x", inArray.formatted(x[r], PARTIAL_SUMS, lanes * s))
                             : body.loadFloats("source", x[r] + " + " + at);
                     body.assign(sums[r][c][s], body.fma(weights, activations, sums[r][c][s]));
                 }

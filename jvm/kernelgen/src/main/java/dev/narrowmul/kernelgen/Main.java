@@ -72,7 +72,7 @@ public final class Main {
         for (Coding coding : Coding.ALL) {
             if (!vector && coding instanceof CompactBrainFloat) continue;
             all.add(new DecodeTemplate(coding, 1));
-            all.add(new DecodeTemplate(coding, STRIP));
+            all.add(new DecodeTemplate(coding, mostRowsOverAStrip(coding) > 2 ? STRIP : STRIP / 2));
             for (Finish finish : coding.finishes()) {
                 int mostRows = !vector ? 3 : coding instanceof CompactBrainFloat ? 6 : 8;
                 for (int rows = 1; rows <= mostRows; rows++) {
