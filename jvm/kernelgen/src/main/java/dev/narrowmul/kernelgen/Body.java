@@ -74,9 +74,12 @@ final class Body {
         onEntry("if (!%s.isNative()) throw new IllegalStateException();", name);
     }
 
-    /** Names a slice of constant size. C2 allocates none, and drops the bounds check of an offset that is masked to fit. */
+    /**
+     * Names a slice of constant size. C2 allocates none, and drops the bounds check of an offset that is masked to fit.
+     * The form without an alignment goes through a bridge method, which may reach C2 unprofiled and then not be inlined.
+     */
     void slice(String name, String segment, String at, String size) {
-        onEntry("MemorySegment %s = %s.asSlice(%s, %s);", name, segment, at, size);
+        onEntry("MemorySegment %s = %s.asSlice(%s, %s, 1);", name, segment, at, size);
     }
 
     String loadInts(String segment, String offset) {
