@@ -308,7 +308,8 @@ def test_a_tensor_over_2_gib_has_the_right_last_row(name):
         x = normal((1, k))
         y = pk.linear(x, w)
     assert_product(y[:, -1:], x, last)
-    assert not y[:, :-1].any()
+    # A block of zero bytes has a zero scale, but in MXFP4 a subnormal one.
+    assert np.abs(y[:, :-1]).max() < np.finfo(np.float32).tiny
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 package dev.narrowmul.kernelgen;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.BinaryOperator;
 
@@ -13,13 +14,15 @@ import java.util.function.BinaryOperator;
  */
 final class Body {
     private static final String ORDER = "ByteOrder.LITTLE_ENDIAN";
+    private static final int METHOD_INDENT = 2;
 
     private final boolean vector;
     private final StringBuilder entry = new StringBuilder();
     private final StringBuilder text = new StringBuilder();
     private final Map<String, String> known = new HashMap<>();
+    private final Map<String, String> inLoop = new HashMap<>();
     private int names;
-    private int indent = 2;
+    private int indent = METHOD_INDENT;
 
     Body(boolean vector) {
         this.vector = vector;
@@ -43,8 +46,17 @@ final class Body {
         known.clear();
     }
 
+    /**
+     * Opens the kernel's one loop, and fetches the constants of {@code Vectors} at its top. C2 would not see them as
+     * constants from before the loop, and further down it may have no budget left to inline the fetch.
+     */
+    void loop(String header, Object... arguments) {
+        open("for (" + header + ")", arguments);
+        for (String name : List.of("floats", "ints", "anyFloats", "anyInts")) inLoop.put(name, species(name));
+    }
+
     void close() {
-        indent--;
+        if (--indent == METHOD_INDENT) inLoop.clear();
         line("}");
         known.clear();
     }
@@ -128,6 +140,11 @@ final class Body {
 
     String fma(String a, String b, String c) {
         return floats("%s.lanewise(FMA, %s, %s)".formatted(a, b, c), "Fma.of(%s, %s, %s)".formatted(a, b, c));
+    }
+
+    /** Adds a product to a variable, with no name in between: bytecodes count against C2's budget for inlining. */
+    void accumulate(String variable, String a, String b) {
+        assign(variable, (vector ? "%s.lanewise(FMA, %s, %s)" : "Fma.of(%s, %s, %s)").formatted(a, b, variable));
     }
 
     String add(String a, String b) {
@@ -256,7 +273,8 @@ final class Body {
     }
 
     private String species(String name) {
-        return vector ? let("var", "Vectors.%s()", name) : "";
+        if (!vector) return "";
+        return inLoop.containsKey(name) ? inLoop.get(name) : let("var", "Vectors.%s()", name);
     }
 
     private String ints(String onVectors, String onScalars) {

@@ -13,7 +13,7 @@ record DecodeTemplate(Coding coding, int vectors) implements Template {
         Panel[] panels = Panel.strip(body, coding, vectors);
         body.nativeSegment("scratch");
         body.slice("target", "scratch", "frame.targetAt", vectors + " * Frame.PANEL_PITCH");
-        body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", size);
+        body.loop("int i = 0, steps = frame.depth / %d; i < steps; i++", size);
         body.line("long at = (i * %d & Frame.PANEL_DEPTH - %d) * Lanes.BYTES;", size, size);
         for (int v = 0; v < vectors; v++) {
             for (int j = 0; j < size; j++) {

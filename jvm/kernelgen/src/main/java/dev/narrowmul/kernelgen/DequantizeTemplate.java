@@ -14,7 +14,7 @@ record DequantizeTemplate(Finish finish) implements Template {
         body.slice("scales", "scratch", "frame.scalesAt", "2 * Frame.OFFSETS");
         body.line("int blockShift = frame.blockShift;");
         body.line("float center = frame.center;");
-        body.open("for (int i = 0, steps = frame.depth / Lanes.COUNT; i < steps; i++)");
+        body.loop("int i = 0, steps = frame.depth / Lanes.COUNT; i < steps; i++");
         body.line("long at = (i * Lanes.COUNT & Frame.THIN_PIECE - Lanes.COUNT) * 4L;");
         body.line("long scaleAt = (i * Lanes.COUNT >> blockShift & Frame.WINDOW - 1) * Frame.STRIP_BYTES;");
         String offset = "scales.get(Lanes.FLOAT, scaleAt + Frame.OFFSETS)";

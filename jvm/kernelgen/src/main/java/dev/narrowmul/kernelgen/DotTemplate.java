@@ -32,7 +32,7 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         }
         // The mask stops C2 from unrolling the loop, which would spill the sums.
         String inArray = "((int) %s + i * %d & Integer.MAX_VALUE) + %d";
-        body.open("for (int i = 0, steps = frame.depth / %d; i < steps; i++)", PARTIAL_SUMS);
+        body.loop("int i = 0, steps = frame.depth / %d; i < steps; i++", PARTIAL_SUMS);
         for (int s = 0; s < slices; s++) {
             String at = body.let(
                     "long",
@@ -46,7 +46,7 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
                     String activations = onHeap
                             ? body.loadArray("x", inArray.formatted(x[r], PARTIAL_SUMS, lanes * s))
                             : body.loadFloats("source", x[r] + " + " + at);
-                    body.assign(sums[r][c][s], body.fma(weights, activations, sums[r][c][s]));
+                    body.accumulate(sums[r][c][s], weights, activations);
                 }
             }
         }

@@ -11,7 +11,7 @@ record DrainTemplate(int vectors) implements Template {
     public void write(Body body) {
         body.nativeSegment("scratch");
         body.line("float[] bias = frame.bias, results = frame.results;");
-        body.open("for (int i = 0, rows = frame.depth; i < rows; i++)");
+        body.loop("int i = 0, rows = frame.depth; i < rows; i++");
         body.line("long at = frame.totalsAt + (i & 0xFFFFF) * Frame.STRIP_BYTES;");
         for (int v = 0; v < vectors; v++) {
             String total = body.loadFloats("scratch", "at + %d * Lanes.BYTES".formatted(v));

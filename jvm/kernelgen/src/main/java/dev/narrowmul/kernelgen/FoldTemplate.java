@@ -19,7 +19,7 @@ record FoldTemplate(int lanes, boolean largest) implements Template {
         body.line("int groupEnd = Math.min(groupSteps, steps) - 1;");
         String[] partial = new String[PARTIALS / lanes];
         for (int s = 0; s < partial.length; s++) partial[s] = body.variable(body.splat(0f));
-        body.open("for (int i = 0; i < steps; i++)");
+        body.loop("int i = 0; i < steps; i++");
         for (int s = 0; s < partial.length; s++) {
             String value = body.loadArray("x", "i * %d + %d".formatted(PARTIALS, s * lanes));
             if (largest) value = body.asFloats(body.and(body.asInts(value), 0x7FFFFFFF));

@@ -12,7 +12,7 @@ record GainTemplate() implements Template {
         body.line("float[] x = frame.x, out = frame.out, gains = frame.gains;");
         body.line("int outAt = frame.resultsAt, pitch = frame.resultsPitch;");
         String lost = body.variable(body.splat(0f));
-        body.open("for (int i = 0, depth = frame.depth; i < depth; i += Lanes.COUNT)");
+        body.loop("int i = 0, depth = frame.depth; i < depth; i += Lanes.COUNT");
         String value = body.loadArray("x", "i");
         String gained = body.mul(value, body.loadArray("gains", "i & 3"));
         String back = body.mul(gained, body.loadArray("gains", "Frame.LOSSES + (i & 3)"));

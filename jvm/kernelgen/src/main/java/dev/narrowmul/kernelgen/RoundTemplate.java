@@ -18,7 +18,7 @@ record RoundTemplate(boolean restores) implements Template {
     public void write(Body body) {
         body.line("float[] x = frame.x, units = frame.out;");
         body.line("int blockShift = frame.blockShift;");
-        body.open("for (int i = 0, depth = frame.depth; i < depth; i += Lanes.COUNT)");
+        body.loop("int i = 0, depth = frame.depth; i < depth; i += Lanes.COUNT");
         String unit = body.splat("units[i >> blockShift]");
         String quotient = body.div(body.loadArray("x", "i"), unit);
         String rounded = body.sub(body.add(quotient, body.splat(LEVER)), body.splat(LEVER));

@@ -17,7 +17,7 @@ record ScaleTemplate(ScaleRecord record, int output) implements Template {
         body.slice("target", "scratch", "frame.targetAt", "Frame.OFFSETS");
         Panel[] panels = new Panel[together];
         for (int v = 0; together > 1 && v < together; v++) panels[v] = Panel.checked(body, Integer.toString(v));
-        body.open("for (int i = 0, turns = frame.depth * %d; i < turns; i++)", turns);
+        body.loop("int i = 0, turns = frame.depth * %d; i < turns; i++", turns);
         body.line("int panel = i & %d, record = i >> %d & Frame.WINDOW / %d - 1;", turns - 1, turns / 2, record.blocks);
         body.line("long at = record * %d * Frame.STRIP_BYTES + panel * Lanes.BYTES;", record.blocks);
         for (int v = 0; v < together; v++) {

@@ -26,14 +26,14 @@ record ShortDotTemplate() implements Template {
         for (String[] row : sums) {
             for (int s = 0; s < SUMS_PER_PASS; s++) row[s] = body.variable(body.splat(0f));
         }
-        body.open("for (int i = 0; i < steps; i++)");
+        body.loop("int i = 0; i < steps; i++");
         body.line("long at = (i * %d & Frame.CHUNK - %d) * Lanes.BYTES;", SUMS_PER_PASS, SUMS_PER_PASS);
         for (int s = 0; s < SUMS_PER_PASS; s++) {
             String weights = body.loadFloats("weights", "at + %d * Lanes.BYTES".formatted(s));
             String at = body.let("int", "(xAt + %d * passes) & Frame.CHUNK - 1", s);
             for (int r = 0; r < ROWS; r++) {
                 String activation = body.splat("x[%s + %d * Frame.PITCH]".formatted(at, r));
-                body.assign(sums[r][s], body.fma(weights, activation, sums[r][s]));
+                body.accumulate(sums[r][s], weights, activation);
             }
         }
         body.line("xAt += %d;", SUMS_PER_PASS * MOST_PASSES);

@@ -44,7 +44,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             for (int v = 0; v < vectors; v++) sums[r][v] = body.variable(start(body, r));
         }
         // One flat loop: C2's entry code for a short inner loop costs as much as a group.
-        body.open("for (int i = 0; i < steps; i++)");
+        body.loop("int i = 0; i < steps; i++");
         if (integerLanes) integerStep(body, size, panels, sums[0]);
         else floatStep(body, size, panels, sums);
         body.open("if (i == groupEnd)");
@@ -57,7 +57,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     private int stepSize(Body body) {
         if (integerLanes) return 16;
         if (!body.isVector() || rows * vectors > 16) return coding.leastStep();
-        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 12) return Math.max(4, coding.leastStep());
+        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 10) return Math.max(4, coding.leastStep());
         return rows == 1 && codes.bits() == 2 ? 16 : 8;
     }
 
@@ -70,7 +70,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             String at = body.let("int", masked, size, j) + " + (%d & Lanes.CHECK_EVERY - 1)".formatted(j);
             for (int r = 0; r < rows; r++) {
                 String activation = body.splat(activation(at, r));
-                for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.fma(values[v], activation, sums[r][v]));
+                for (int v = 0; v < vectors; v++) body.accumulate(sums[r][v], values[v], activation);
             }
         }
     }
@@ -109,7 +109,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
             for (int v = 0; v < vectors; v++) {
                 String zero = offset(body, v);
                 for (int r = 0; r < rows; r++) {
-                    body.assign(sums[r][v], body.fma(zero, body.splat(activation("sumAt", r)), sums[r][v]));
+                    body.accumulate(sums[r][v], zero, body.splat(activation("sumAt", r)));
                 }
             }
         }
