@@ -12,6 +12,8 @@ import pytest
 from jvm_builds import CATALOG, ROOT, VECTOR_MODULE, consumer_gradle, java, run
 from safetensors.numpy import save_file
 
+import pykernels as pk
+
 BUILD_SCRIPT = "// build.gradle.kts"
 
 
@@ -85,3 +87,12 @@ def test_java_snippet(snippet, class_path, folder):
 @for_each_program("python")
 def test_python_snippet(snippet, folder):
     assert_prints_what_it_says(snippet, run(sys.executable, "-c", snippet.code, cwd=folder))
+
+
+def test_the_table_of_formats_is_the_librarys():
+    text = (ROOT / "docs/formats.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (\w+) \| (\d+) \| (\d+) \| (\d*) ?\|", text, re.MULTILINE)
+    listed = {name: (int(values), int(size), int(gguf) if gguf else None) for name, values, size, gguf in rows}
+    assert listed == {
+        name: (each.block_values, each.block_bytes, each.gguf_type) for name, each in pk.formats().items()
+    }
