@@ -12,7 +12,7 @@ SHAPE = Shape(4096, 4096)
 
 
 def first_seconds(format_name: str, threads: int, started: float) -> tuple[float, float, float]:
-    """Seconds from `started` to the first use of Narrowmul and to its product; and the time of a call at 3 s, over the steady time."""
+    """Seconds from `started` to having the array and to the product; and a call's time at 3 s over a steady one."""
     stored = random_weight(format_name, SHAPE)
     ready = time.monotonic() - started
     weight = stored.pack()
