@@ -308,8 +308,10 @@ def test_a_tensor_over_2_gib_has_the_right_last_row(name):
         x = normal((1, k))
         y = pk.linear(x, w)
     assert_product(y[:, -1:], x, last)
-    # A block of zero bytes has a zero scale, but in MXFP4 a subnormal one.
-    assert np.abs(y[:, :-1]).max() < np.finfo(np.float32).tiny
+    if name == "MXFP4":  # its zero byte is a subnormal scale, not a zero one
+        assert np.abs(y[:, :-1]).max() < np.finfo(np.float32).tiny
+    else:
+        assert not y[:, :-1].any()
 
 
 @pytest.mark.slow

@@ -47,7 +47,7 @@ public final class Frame {
     public static final long PANELS = 2 * OFFSETS;
     public static final long TOTALS = PANELS + PANEL_DEPTH * STRIP_BYTES;
 
-    // After a thin weight's rows, if they are no longer than a chunk: the same as panels, and a tile's partial sums.
+    // Short rows are turned into panels after the thin rows. A tile's partial sums take the place of the spent scales.
     public static final long SHORT_PANELS = PANELS + 32 * THIN_PITCH;
     public static final long SHORT_PANEL = CHUNK * Lanes.BYTES;
     public static final int SHORT_TILE_ROWS = 3;
@@ -103,8 +103,11 @@ public final class Frame {
     /** A vector of gains, then from {@link #LOSSES} their reciprocals. */
     public float[] gains;
 
-    /** A thin weight's rows from {@code targetAt} on; for short rows, the index of the first one's bias. */
+    /** A thin weight's rows from {@code targetAt} on. */
     public int columns;
+
+    /** For short rows, the index of the panel's first bias. */
+    public int biasAt;
 
     public final float[] bias = new float[Math.max(32, STRIP_COLUMNS)];
     public final float[] results = new float[(MOST_ROWS + 4) * Math.max(33, STRIP_COLUMNS)];

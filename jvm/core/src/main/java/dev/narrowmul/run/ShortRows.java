@@ -40,8 +40,8 @@ final class ShortRows {
             // The last panel goes first, since its spare lanes land on the start of the next row.
             for (int panel = panels - 1; panel >= 0; panel--) {
                 frame.targetAt = Frame.SHORT_PANELS + panel * Frame.SHORT_PANEL;
-                frame.columns = panel * Lanes.COUNT;
-                frame.resultsAt = row * columns + frame.columns;
+                frame.biasAt = panel * Lanes.COUNT;
+                frame.resultsAt = row * columns + frame.biasAt;
                 Kernel.SHORT_DOT.run(frame);
             }
         }

@@ -19,9 +19,12 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
         if (onHeap) body.line("float[] x = frame.x;");
         else body.nativeSegment("source");
         body.nativeSegment("scratch");
-        String[] x = Template.offsets(body, rows, "frame.sourceAt", "frame.sourcePitch", "frame.panels");
+        String[] x = new String[rows];
+        for (int r = 0; r < rows; r++) {
+            x[r] = body.let("long", "%s", offset(r, "frame.sourceAt", "frame.sourcePitch", "frame.panels"));
+        }
         for (int c = 0; c < columns; c++) {
-            String at = "frame.targetAt + Math.min(%d, frame.columns - 1) * Frame.THIN_PITCH".formatted(c);
+            String at = offset(c, "frame.targetAt", "Frame.THIN_PITCH", "frame.columns");
             body.slice("weights" + c, "scratch", at, "Frame.THIN_PITCH");
         }
         String[][][] sums = new String[rows][columns][slices];
@@ -58,5 +61,10 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
                         r, c, body.fold(sums[r][c], lanes, body::add));
             }
         }
+    }
+
+    /** Where a row starts. Those past the last repeat it, so no edge kernel is needed. */
+    private static String offset(int row, String first, String pitch, String available) {
+        return "%s + Math.min(%d, %s - 1) * %s".formatted(first, row, available, pitch);
     }
 }

@@ -55,7 +55,7 @@ record ShortDotTemplate() implements Template {
         for (int p = 0; p < MOST_PASSES; p++) passes[p] = body.loadFloats("totals", total(Integer.toString(p), row));
         // A long row's total starts at zero too, which turns -0 into +0.
         String total = body.add(body.splat(0f), body.foldSlices(passes, body::add));
-        String result = body.add(total, body.loadArray("frame.bias", "frame.columns"));
+        String result = body.add(total, body.loadArray("frame.bias", "frame.biasAt"));
         body.storeArray(result, "results", "frame.resultsAt + %d * frame.resultsPitch".formatted(row));
     }
 
