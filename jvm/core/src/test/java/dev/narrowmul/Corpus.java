@@ -1,11 +1,10 @@
 package dev.narrowmul;
 
-import com.sun.management.ThreadMXBean;
 import dev.narrowmul.Samples.Kind;
+import dev.narrowmul.kernel.Allocation;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -15,8 +14,6 @@ import java.util.Random;
 final class Corpus {
     /** n, k and m: swap with long and short rows, gemv alone and in a batch, and gemm. Block formats round k up. */
     private static final int[][] SHAPES = {{3, 301, 5}, {13, 11, 14}, {69, 141, 1}, {33, 141, 3}, {33, 19, 41}};
-
-    private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
 
     private Corpus() {}
 
@@ -65,12 +62,6 @@ final class Corpus {
         }
     }
 
-    static long allocatedBy(Runnable action) {
-        long before = THREADS.getCurrentThreadAllocatedBytes();
-        action.run();
-        return THREADS.getCurrentThreadAllocatedBytes() - before;
-    }
-
     /** Vector code allocates until C2 has compiled it, and for good if it boxes. Scalar code gets a fixed warm-up. */
     private static void untilCompiled(Runnable product, String name) {
         if (Info.current().vectorBits() == 0) {
@@ -78,7 +69,7 @@ final class Corpus {
             return;
         }
         Instant deadline = Instant.now().plus(Duration.ofMinutes(1));
-        while (allocatedBy(product) > 0) {
+        while (Allocation.by(product) > 0) {
             if (Instant.now().isAfter(deadline)) throw new AssertionError(name + " never stops boxing");
         }
     }

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.narrowmul.kernel.Allocation;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.pack.Lease;
 import dev.narrowmul.pack.Packed;
@@ -88,7 +89,7 @@ class LifetimeTest {
                 };
                 // The first call at a new size grows the buffers, and a deoptimization may allocate once at any time.
                 long least = Long.MAX_VALUE;
-                for (int i = 0; i < 4; i++) least = Math.min(least, Corpus.allocatedBy(calls));
+                for (int i = 0; i < 4; i++) least = Math.min(least, Allocation.by(calls));
                 assertEquals(0, least, "m = " + m);
             }
         }

@@ -5,11 +5,16 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.narrowmul.Samples.Kind;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Lanes;
 import dev.narrowmul.run.Router;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.function.Function;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -75,23 +80,55 @@ class OrderTest {
         }
     }
 
+    /** A last strip of each width, alone and after others, has tiles of its own. */
     @ParameterizedTest
     @ValueSource(strings = {"BF16", "Q4_K"})
-    void halfAStrip(String name) {
-        try (Weight w = Samples.named(name).make(32, 300, random)) {
-            check(w, Samples.gaussian(29 * (int) w.k(), random), 1, 2, 4, 29);
+    void partialStrips(String name) {
+        for (int n : new int[] {32, 40, 64, 81, 128, 129, 168}) {
+            try (Weight w = Samples.named(name).make(n, 140, random)) {
+                check(w, Samples.gaussian(29 * (int) w.k(), random), 1, 2, 4, 7, 29);
+            }
+        }
+    }
+
+    /** Kernels read and write whole vectors, past the end of a row where they can. */
+    @ParameterizedTest
+    @CsvSource({"F32, 1, 2051", "Q8_0, 7, 64", "F16, 7, 2051", "F16, 40, 37", "NBITS4, 70, 37", "F16, 200, 37"})
+    void gapsBetweenRowsAreLeftAlone(String name, int n, int k) {
+        int m = 30;
+        int gap = 40;
+        try (Weight w = Samples.named(name).make(n, k, random);
+                Arena arena = Arena.ofShared()) {
+            float[] x = Samples.gaussian(m * k, random);
+            float[] expected = spread(Reference.linear(x, m, w, null, Compute.FP32), n, gap, 7);
+            for (float between : new float[] {1e30f, Float.NaN, Float.NEGATIVE_INFINITY}) {
+                for (boolean onHeap : new boolean[] {true, false}) {
+                    Function<float[], MemorySegment> place =
+                            onHeap ? MemorySegment::ofArray : values -> arena.allocateFrom(Lanes.FLOAT, values);
+                    MemorySegment input = place.apply(spread(x, k, gap, between));
+                    MemorySegment y = place.apply(spread(new float[m * n], n, gap, 7));
+                    Engine.shared()
+                            .linear(
+                                    new Matrix(input, FloatType.F32, m, k, k + gap),
+                                    w,
+                                    null,
+                                    new Matrix(y, FloatType.F32, m, n, n + gap));
+                    assertArrayEquals(expected, y.toArray(Lanes.FLOAT));
+                }
+            }
         }
     }
 
     /** Gemv multiplies activations by powers of two, which these cannot all take. */
     @ParameterizedTest
-    @ValueSource(strings = {"F16", "Q4_0", "NBITS8 float zeros", "IQ4_NL"})
+    @ValueSource(strings = {"F16", "F8_E4M3", "F8_E5M2", "Q4_0", "Q4_1", "NBITS8 float zeros", "IQ4_NL"})
     void extremeActivations(String name) {
         try (Weight w = Samples.named(name).make(40, 96, random)) {
-            for (int exponent : new int[] {-140, -120, 30, 110}) {
+            for (int exponent : new int[] {-140, -120, -105, -90, -72, 21, 23, 30, 110}) {
                 float[] x = Samples.gaussian(2 * 96, random);
                 for (int i = 0; i < 96; i++) x[i] = Math.scalb(x[i], exponent);
-                check(w, x, 1, 2);
+                // A bias would hide the last digits of a tiny sum.
+                check(w, x, new float[40], 1, 2);
             }
         }
     }
@@ -128,11 +165,21 @@ class OrderTest {
         }
     }
 
-    /** Multiplies the first rows of x in batches of each size. */
+    private static float[] spread(float[] values, int columns, int gap, float between) {
+        float[] spread = new float[values.length / columns * (columns + gap)];
+        Arrays.fill(spread, between);
+        for (int i = 0; i < values.length; i++) spread[i + i / columns * gap] = values[i];
+        return spread;
+    }
+
     private void check(Weight w, float[] x, int... batches) {
+        check(w, x, Samples.gaussian((int) w.n(), random), batches);
+    }
+
+    /** Multiplies the first rows of x in batches of each size. */
+    private void check(Weight w, float[] x, float[] bias, int... batches) {
         int n = (int) w.n();
         int k = (int) w.k();
-        float[] bias = Samples.gaussian(n, random);
         for (Compute compute : Samples.modes(w)) {
             float[] expected = Reference.linear(x, x.length / k, w, bias, compute);
             try (Engine engine = Engine.builder().threads(3).compute(compute).build()) {

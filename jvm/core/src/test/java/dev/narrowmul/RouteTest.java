@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.kernel.Platform;
 import dev.narrowmul.kernel.Watch;
 import java.util.Arrays;
 import java.util.Random;
@@ -19,8 +20,13 @@ class RouteTest {
 
     @ParameterizedTest
     @CsvSource({
-        "F32, 24, 12", "BF16, 24, 12", "F16, 24, 12", "F8_E4M3, 16, 4",
-        "NBITS2, 24, 12", "Q4_0, 24, 12", "Q8_0, 24, 12", "Q6_K, 16, 4"
+        "F32, 24, 12",
+        "BF16, 24, 12",
+        "F16, 24, 12",
+        "NBITS2, 24, 12",
+        "Q4_0, 24, 12",
+        "Q8_0, 24, 12",
+        "Q6_K, 16, 4"
     })
     void gemvEndsAtItsThreshold(String name, int withManyRegisters, int withFew) {
         int last = Lanes.MANY_REGISTERS ? withManyRegisters : withFew;
@@ -62,6 +68,41 @@ class RouteTest {
         try (Weight w = Samples.named("BF16").make(256, 512, random)) {
             expect(Route.GEMV, last, w);
             expect(Route.GEMM, last + 1, w);
+        }
+    }
+
+    @Test
+    void fp8LeavesGemvSoonerWhereSubnormalsAreSlow() {
+        boolean quick = Platform.CURRENT.quickSubnormals();
+        int last = Lanes.MANY_REGISTERS ? (quick ? 24 : 16) : quick ? 12 : 4;
+        try (Weight w = Samples.named("F8_E4M3").make(32, 77, random)) {
+            expect(Route.GEMV, last, w);
+            expect(Route.GEMM, last + 1, w);
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0, U4_SUBNORMAL", "-90, U4_CENTERED", "30, U4_CENTERED", "-120, F32"})
+    void extremeActivationsTakeTheNextQuickestTile(int exponent, String reading) {
+        float[] x = new float[64];
+        Arrays.fill(x, Math.scalb(Math.nextUp(1f), exponent));
+        String expected = Platform.CURRENT.quickSubnormals() ? reading : reading.replace("SUBNORMAL", "CENTERED");
+        try (Weight w = Samples.named("Q4_0").make(32, 64, random)) {
+            Set<String> kernels = Watch.kernels(() -> Engine.shared().linear(x, w));
+            assertTrue(any(kernels, "Tile_" + expected), kernels.toString());
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"F16, 16, 256", "F16, 5, 300", "Q4_0, 168, 64"})
+    void warmingUpRunsTheKernelsOfEveryBatch(String name, int n, int k) {
+        try (Weight w = Samples.named(name).make(n, k, random)) {
+            Set<String> warmed = Watch.kernels(() -> Engine.shared().warmUp(w));
+            for (int m = 1; m < 500; m += 1 + m / 16) {
+                Set<String> cold = run(Engine.shared(), m, w);
+                cold.removeAll(warmed);
+                assertEquals(Set.of(), cold, "m = " + m);
+            }
         }
     }
 

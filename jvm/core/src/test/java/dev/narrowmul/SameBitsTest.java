@@ -6,6 +6,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.kernel.Platform;
 import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Tag;
@@ -82,6 +84,13 @@ class SameBitsTest {
                 lines.stream().filter(line -> line.contains("Remedy:")).toList();
         assertEquals(1, warnings.size(), lines.toString());
         assertTrue(warnings.getFirst().contains(cause), warnings.getFirst());
+    }
+
+    /** This JVM has chosen one way to read codes, and other CPUs choose the other. */
+    @Test
+    void theOtherChoiceAboutSubnormals() throws Exception {
+        assumeTrue(Lanes.VECTORS);
+        checkVectors("-Dnarrowmul.subnormals=" + !Platform.CURRENT.quickSubnormals(), Lanes.COUNT * 32, "Q4_K|F8_E4M3");
     }
 
     /** Sixteen registers need tiles of other shapes. */

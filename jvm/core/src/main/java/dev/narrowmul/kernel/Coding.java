@@ -50,10 +50,11 @@ public enum Coding {
         return this == BF16_COMPACT ? 8 : compareTo(U2) < 0 ? 4 : 16;
     }
 
-    /** Whether a value takes at most two instructions to decode. */
+    /** Whether a value takes at most three instructions to decode. */
     public boolean decodesQuickly() {
         return switch (this) {
             case F32, BF16, F16_SMALL, U2, U4, U8 -> true;
+            case E4M3_FINITE, E5M2_FINITE -> Platform.CURRENT.quickSubnormals();
             default -> false;
         };
     }

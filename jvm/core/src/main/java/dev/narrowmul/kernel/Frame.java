@@ -2,6 +2,7 @@ package dev.narrowmul.kernel;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 
 /** One thread's scratch memory, and the arguments of the kernel that it is about to run. Offsets are in bytes. */
 public final class Frame {
@@ -30,6 +31,7 @@ public final class Frame {
     public static final int WINDOW = 32;
 
     public static final int LOSSES = 16;
+    public static final int FLOOR = 2 * LOSSES;
 
     /** The most activation rows in a task. */
     public static final int MOST_ROWS = 384;
@@ -39,8 +41,11 @@ public final class Frame {
 
     public static final long THIN_PITCH = THIN_CHUNK * 4L + 64;
 
-    /** A thin row is decoded this many values at a time: a whole unit of any coding, at any vector width. */
-    public static final int THIN_PIECE = 512;
+    /** The decoded chunks that the scratch holds. */
+    public static final int THIN_ROWS = 32;
+
+    /** Where the offsets start in {@link #rowScales}: after a panel's scales for a chunk of the shortest blocks. */
+    public static final int ROW_OFFSETS = THIN_CHUNK / 16 * Lanes.COUNT;
 
     // The scratch: scales from 0, then their offsets, then either panels and totals or a thin weight's rows.
     public static final long OFFSETS = (WINDOW + 1) * STRIP_BYTES;
@@ -48,10 +53,20 @@ public final class Frame {
     public static final long TOTALS = PANELS + PANEL_DEPTH * STRIP_BYTES;
 
     // Short rows are turned into panels after the thin rows. A tile's partial sums take the place of the spent scales.
-    public static final long SHORT_PANELS = PANELS + 32 * THIN_PITCH;
+    public static final long SHORT_PANELS = PANELS + THIN_ROWS * THIN_PITCH;
     public static final long SHORT_PANEL = CHUNK * Lanes.BYTES;
     public static final int SHORT_TILE_ROWS = 3;
     public static final long SHORT_TOTALS = 8 * SHORT_TILE_ROWS * Lanes.BYTES;
+
+    /** The longest rows of results that a task can gather, to write them out at once. */
+    public static final int GATHERED = 128;
+
+    /** A mask that keeps the first {@code 16 - i} of 16 values starts at index {@code i}. */
+    static final int[] KEEP = new int[32];
+
+    static {
+        Arrays.fill(KEEP, 0, 16, -1);
+    }
 
     private static final MemorySegment ZEROS = Arena.global().allocate(MOST_ROWS * STRIP_BYTES, 64);
 
@@ -59,7 +74,7 @@ public final class Frame {
 
     /**
      * Where a kernel reads: the first panel, the distance to the next, and how many exist. Those past the last repeat it,
-     * so no edge kernel is needed. The swap kernel's panels are activation rows.
+     * so no edge kernel is needed. The swap kernel's panels are the weight's rows.
      */
     public MemorySegment source = scratch;
 
@@ -90,6 +105,7 @@ public final class Frame {
     public float[] x;
 
     public int xAt;
+    public int xPitch;
     public int sumAt;
 
     /** Whether the activations are int8 integers. If so, {@code pairs} may hold them two to an int. */
@@ -97,20 +113,30 @@ public final class Frame {
 
     public int[] pairs;
 
-    /** What a staging kernel writes: each group's sum, each block's unit, or the staged values. */
+    /** What a staging kernel writes: the staged rows, or each block's unit. */
     public float[] out;
 
-    /** A vector of gains, then from {@link #LOSSES} their reciprocals. */
-    public float[] gains;
+    /** Rows that a kernel uses where they lie, if not in {@link #x} or {@link #out}. Their offset and pitch are in floats. */
+    public MemorySegment external = scratch;
 
-    /** A thin weight's rows from {@code targetAt} on. */
-    public int columns;
+    public long externalAt;
+    public long externalPitch;
+    public int rows;
+
+    /** What each group's sum is staged times. */
+    public float sumFactor;
+
+    /** A vector of gains, from {@link #LOSSES} their reciprocals, and at {@link #FLOOR} a test factor and its own. */
+    public float[] gains;
 
     /** For short rows, the index of the panel's first bias. */
     public int biasAt;
 
+    /** For the row kernels: a vector of scales for each block, then of offsets. They are indexed in floats. */
+    public final float[] rowScales = new float[2 * ROW_OFFSETS];
+
     public final float[] bias = new float[Math.max(32, STRIP_COLUMNS)];
-    public final float[] results = new float[(MOST_ROWS + 4) * Math.max(33, STRIP_COLUMNS)];
+    public final float[] results = new float[(MOST_ROWS + 4) * GATHERED];
     public int resultsAt;
     public int resultsPitch;
 
@@ -144,6 +170,7 @@ public final class Frame {
     public void forget() {
         source = scratch;
         spill = scratch;
+        external = scratch;
         x = null;
         out = null;
         pairs = null;

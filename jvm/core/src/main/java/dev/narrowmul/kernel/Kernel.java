@@ -1,6 +1,7 @@
 package dev.narrowmul.kernel;
 
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
@@ -10,15 +11,16 @@ import java.util.function.Consumer;
  */
 public final class Kernel {
     private static final Map<String, Kernel> BY_NAME = new ConcurrentHashMap<>();
-    private static final int PRIMED_CALLS = 48;
-    private static final int EMPTY_CALLS = 400;
+    private static final String PATH = Lanes.VECTORS ? "Vector" : "Scalar";
+    private static final Set<String> GENERATED = Set.of(Catalog.NAMES.split(" "));
 
     /** Told the name of each kernel that runs, so that tests can see the route taken. */
     static Consumer<String> observer;
 
-    public static final Kernel DRAIN = named(Frame.STRIP, "Drain");
-    public static final Kernel GAIN = named(1, "Gain");
-    public static final Kernel SUMS = named(1, "Sums", Integer.toString(Lanes.COUNT));
+    public static final Kernel DRAIN_TO_ARRAY = named(Frame.STRIP, "Drain", "HEAP");
+    public static final Kernel DRAIN_TO_SEGMENT = named(Frame.STRIP, "Drain", "NATIVE");
+    public static final Kernel STAGE = named(1, "Stage", Integer.toString(Lanes.COUNT), "PLAIN");
+    public static final Kernel STAGE_WITH_GAINS = named(1, "Stage", Integer.toString(Lanes.COUNT), "GAINS");
     public static final Kernel LARGEST = named(1, "Largest", Integer.toString(Lanes.COUNT));
     public static final Kernel SHORT_DOT = named(1, "Dot", "SHORT");
     public static final Kernel ROUND = named(1, "Round");
@@ -28,9 +30,10 @@ public final class Kernel {
     public final int panels;
 
     private final String name;
-    // Races on these two are harmless: the code has no state, and the count need not be exact.
+    private final Warming warming = new Warming();
+
+    // A race on this is harmless, since the code has no state.
     private Code code;
-    private int calls;
 
     interface Code {
         void run(Frame frame);
@@ -45,24 +48,36 @@ public final class Kernel {
         this.name = name;
     }
 
-    public static Kernel tile(Coding coding, Finish finish, int rows, int panels) {
-        return named(panels, "Tile", coding.name(), finish.name(), shape(rows, panels));
+    /** The first of these widths that was generated, or null. */
+    static Kernel tile(String coding, Finish finish, int rows, int... panels) {
+        for (int width : panels) {
+            Kernel tile = ifGenerated(width, "Tile", coding, finish.name(), shape(rows, width));
+            if (tile != null) return tile;
+        }
+        return null;
     }
 
+    /** Null if the coding has none. */
     public static Kernel integerTile(Coding coding, Finish finish) {
-        return named(Frame.STRIP, "IntegerTile", coding.name(), finish.name(), shape(1, Frame.STRIP));
+        return ifGenerated(Frame.STRIP, "IntegerTile", coding.name(), finish.name(), shape(1, Frame.STRIP));
     }
 
-    public static Kernel decode(Coding coding, int panels) {
-        return named(panels, "Decode", coding.name(), Integer.toString(panels));
+    /** A long decoder covers half a strip, since more would be too large for C1. */
+    public static Kernel decodeStrip(Coding coding) {
+        Kernel whole = ifGenerated(Frame.STRIP, "Decode", coding.name(), Integer.toString(Frame.STRIP));
+        return whole != null ? whole : named(Frame.STRIP / 2, "Decode", coding.name(), "2");
+    }
+
+    public static Kernel row(Coding coding, Finish finish) {
+        return named(1, "Row", coding.name(), finish.name());
     }
 
     public static Kernel scales(ScaleRecord record, int output) {
         return named(Frame.STRIP, "Scales", record.name(), Integer.toString(output));
     }
 
-    public static Kernel dequantize(Finish finish) {
-        return named(1, "Dequantize", finish.name());
+    public static Kernel rowScales(ScaleRecord record, int output) {
+        return named(1, "RowScales", record.name(), Integer.toString(output));
     }
 
     public static Kernel dot(int rows, int columns, boolean onHeap) {
@@ -70,33 +85,28 @@ public final class Kernel {
     }
 
     /** A tile decodes value {@code j} times {@code 2^exponents[j % 4]}, and needs its activations divided to match. */
-    public int[] exponents() {
+    int[] exponents() {
         return code().exponents();
     }
 
     public void run(Frame frame) {
         if (observer != null) observer.accept(name);
-        code().run(frame);
-        if (calls < PRIMED_CALLS) prime(frame);
-    }
-
-    /** HotSpot compiles a method after thousands of calls, and real ones are slow until then. Empty ones count too. */
-    private void prime(Frame frame) {
-        calls++;
-        int depth = frame.depth;
-        frame.depth = 0;
-        for (int i = 0; i < EMPTY_CALLS; i++) code().run(frame);
-        frame.depth = depth;
+        if (warming.isOver()) code().run(frame);
+        else warming.run(code(), frame);
     }
 
     private Code code() {
         Code loaded = code;
-        if (loaded == null) code = loaded = Catalog.create((Lanes.VECTORS ? "Vector" : "Scalar").concat(name));
+        if (loaded == null) code = loaded = Catalog.create(PATH.concat(name));
         return loaded;
     }
 
     private static String shape(int rows, int columns) {
         return String.join("x", Integer.toString(rows), Integer.toString(columns));
+    }
+
+    private static Kernel ifGenerated(int panels, String... parts) {
+        return GENERATED.contains(PATH.concat(String.join("_", parts))) ? named(panels, parts) : null;
     }
 
     private static Kernel named(int panels, String... parts) {

@@ -23,21 +23,10 @@ public final class Lanes {
 
     private Lanes() {}
 
-    /** The panels that a gemm tile covers: a strip, or half of one where registers are few. */
-    public static int tilePanels(int rows) {
-        return !VECTORS || MANY_REGISTERS || rows <= 2 ? Frame.STRIP : Frame.STRIP / 2;
-    }
-
     /** The most activation rows in a gemv tile. */
     public static int fusedRows(Coding coding) {
-        if (MANY_REGISTERS) return coding == Coding.BF16_COMPACT ? 6 : 8;
+        if (MANY_REGISTERS) return 8;
         return Math.min(TILE_ROWS, !coding.decodesQuickly() ? 4 : coding.bits >= 16 ? 5 : 3);
-    }
-
-    /** The panels that a gemv tile covers. Decoding takes registers too, and a long decoder soon fills a method. */
-    public static int fusedPanels(Coding coding, int rows) {
-        int mostOverAStrip = !MANY_REGISTERS ? 1 : coding == Coding.F16_SMALL ? 3 : coding.decodesQuickly() ? 4 : 2;
-        return !VECTORS || rows <= mostOverAStrip ? Frame.STRIP : Frame.STRIP / 2;
     }
 
     /** The weight rows in a swap tile. An output takes {@code 32 / COUNT} registers. */

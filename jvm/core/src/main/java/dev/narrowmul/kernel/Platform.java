@@ -10,8 +10,10 @@ import jdk.incubator.vector.VectorShape;
  *
  * @param vectorBits 0 on the scalar path
  * @param registers the number of vector registers
+ * @param quickSubnormals whether kernels may multiply float32 subnormals on purpose
  */
-public record Platform(int vectorBits, int registers, boolean hardwareFma, Optional<Fallback> fallback) {
+public record Platform(
+        int vectorBits, int registers, boolean hardwareFma, boolean quickSubnormals, Optional<Fallback> fallback) {
     public static final Platform CURRENT = detect();
 
     public record Fallback(String cause, String remedy) {}
@@ -49,7 +51,29 @@ public record Platform(int vectorBits, int registers, boolean hardwareFma, Optio
         int bits = Math.min(512, VectorShape.preferredShape().vectorBitSize());
         if (bits < 128) return scalar(true, "the JVM offers no vectors of 128 bits", "remove -XX:MaxVectorSize");
         String avx = option(vm, "UseAVX");
-        return new Platform(bits, avx.isEmpty() || Integer.parseInt(avx) >= 3 ? 32 : 16, true, Optional.empty());
+        int registers = avx.isEmpty() || Integer.parseInt(avx) >= 3 ? 32 : 16;
+        return new Platform(bits, registers, true, subnormalsAreQuick(), Optional.empty());
+    }
+
+    /** Some CPUs take a microcode assist for each such product, which shows even in the interpreter. */
+    private static boolean subnormalsAreQuick() {
+        String chosen = System.getProperty("narrowmul.subnormals");
+        if (chosen != null) return Boolean.parseBoolean(chosen);
+        long normal = Long.MAX_VALUE;
+        long subnormal = Long.MAX_VALUE;
+        for (int round = 0; round < 8; round++) {
+            normal = Math.min(normal, timeProducts(1));
+            subnormal = Math.min(subnormal, timeProducts(3 * Float.MIN_VALUE));
+        }
+        return subnormal < 1.3 * normal;
+    }
+
+    private static long timeProducts(float factor) {
+        long start = System.nanoTime();
+        float sum = 1;
+        for (int i = 0; i < 200; i++) sum = Math.fma(factor, 0x1p100f, sum);
+        // Using the sum keeps a compiler from dropping the loop.
+        return sum > 0 ? System.nanoTime() - start : 0;
     }
 
     private static boolean optimizes(HotSpotDiagnosticMXBean vm) {
@@ -62,7 +86,7 @@ public record Platform(int vectorBits, int registers, boolean hardwareFma, Optio
     }
 
     private static Platform scalar(boolean hardwareFma, String cause, String remedy) {
-        return new Platform(0, 16, hardwareFma, Optional.of(new Fallback(cause, remedy)));
+        return new Platform(0, 16, hardwareFma, false, Optional.of(new Fallback(cause, remedy)));
     }
 
     /** Empty where this JVM or CPU has no such option. */

@@ -28,30 +28,28 @@ public record Codes(Coding coding, Plane plane, CompactTiles tiles) {
     private static Plane wide(Rows rows, int n, long length, Coding coding) {
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(length, coding.unit()));
-        return Plane.of(n, words, coding.reach(), (int) coding.words(rows.run()), (row, first, count) -> {
-            int values = count * 32 / coding.bits;
-            rows.read(row, first * 32 / coding.bits, values, elements);
-            return coding.encode(elements, values) ? elements : null;
-        });
+        return Plane.inStrips(n, words, coding.reach())
+                .filled(n, (int) coding.words(rows.run()), (row, first, count) -> {
+                    int values = count * 32 / coding.bits;
+                    rows.read(row, first * 32 / coding.bits, values, elements);
+                    return coding.encode(elements, values) ? elements : null;
+                });
     }
 
     private static Plane thin(Rows rows, int n, long length, Coding coding) {
         int[] run = new int[rows.run()];
         int[] elements = new int[rows.run()];
         long words = coding.words(roundUp(roundUp(length, 32), coding.unit() * Lanes.COUNT) / Lanes.COUNT);
-        return Plane.of(
-                n * Lanes.COUNT, words, 0, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
-                    int values = count * 32 / coding.bits;
-                    int lane = column % Lanes.COUNT;
-                    if (lane == 0)
-                        rows.read(
-                                column / Lanes.COUNT,
-                                first * 32 / coding.bits * Lanes.COUNT,
-                                values * Lanes.COUNT,
-                                run);
-                    Rows.gather(run, lane, Lanes.COUNT, coding.elementBytes(), values, elements);
-                    return coding.encode(elements, values) ? elements : null;
-                });
+        // The swap kernel reads float32 rows where they lie.
+        Plane plane = Plane.inOrder(n, words, coding == Coding.F32 ? Frame.THIN_CHUNK * 4 : 0);
+        return plane.filled(n * Lanes.COUNT, (int) coding.words(rows.run() / Lanes.COUNT), (column, first, count) -> {
+            int values = count * 32 / coding.bits;
+            int lane = column % Lanes.COUNT;
+            if (lane == 0)
+                rows.read(column / Lanes.COUNT, first * 32 / coding.bits * Lanes.COUNT, values * Lanes.COUNT, run);
+            Rows.gather(run, lane, Lanes.COUNT, coding.elementBytes(), values, elements);
+            return coding.encode(elements, values) ? elements : null;
+        });
     }
 
     public static long roundUp(long value, long unit) {

@@ -57,7 +57,8 @@ final class CompactPacker {
     static Codes pack(Rows rows, int n, int k) {
         if (!suits(n, k)) return null;
         CompactPacker packer = new CompactPacker(rows, n, k);
-        return Plane.build(n, 3L * packer.tilesPerStrip, Coding.BF16_COMPACT.reach(), packer::fill);
+        return Plane.inStrips(n, 3L * packer.tilesPerStrip, Coding.BF16_COMPACT.reach())
+                .build(packer::fill);
     }
 
     private Codes fill(Plane plane) {

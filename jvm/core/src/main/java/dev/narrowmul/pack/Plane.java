@@ -20,6 +20,7 @@ public final class Plane {
     private final MemorySegment words;
     private final long wordsPerColumn;
     private final int panels;
+    private final int strips;
     private final Arena arena = Arena.ofShared();
     private final AtomicInteger owners = new AtomicInteger(1);
 
@@ -29,28 +30,38 @@ public final class Plane {
         int[] read(int column, long first, int count);
     }
 
-    /** {@code reach} is the bytes that a kernel slices off each panel of a strip, which sets a least size. */
-    private Plane(int columns, long wordsPerColumn, int reach) {
+    private Plane(int panels, int strips, long wordsPerColumn, long leastBytes) {
+        this.panels = panels;
+        this.strips = strips;
         this.wordsPerColumn = wordsPerColumn;
-        panels = Math.ceilDiv(columns, Lanes.COUNT);
-        words = allocate(Math.max(panels * wordsPerColumn * Lanes.BYTES, (long) Frame.STRIP * reach));
+        words = allocate(Math.max(panels * wordsPerColumn * Lanes.BYTES, leastBytes));
     }
 
-    /** Returns what {@code filler} makes of a new plane. If that is null, or it throws, the plane is freed. */
-    static <T> T build(int columns, long wordsPerColumn, int reach, Function<Plane, T> filler) {
-        Plane plane = new Plane(columns, wordsPerColumn, reach);
+    /** {@code reach} is the bytes that a kernel slices off each panel of a strip, which sets a least size. */
+    static Plane inStrips(int columns, long wordsPerColumn, int reach) {
+        int panels = Math.ceilDiv(columns, Lanes.COUNT);
+        return new Plane(panels, panels / Frame.STRIP, wordsPerColumn, (long) Frame.STRIP * reach);
+    }
+
+    /** Panels that lie in order. A kernel may slice {@code reach} bytes from any word. */
+    static Plane inOrder(int panels, long wordsPerColumn, int reach) {
+        return new Plane(panels, 0, wordsPerColumn, panels * wordsPerColumn * Lanes.BYTES + reach);
+    }
+
+    /** Returns what {@code filler} makes of this new plane. If that is null, or it throws, the plane is freed. */
+    <T> T build(Function<Plane, T> filler) {
         T built = null;
         try {
-            built = filler.apply(plane);
+            built = filler.apply(this);
             return built;
         } finally {
-            if (built == null) plane.release();
+            if (built == null) release();
         }
     }
 
     /** Reads the columns {@code piece} words at a time. Returns null if they gave up. */
-    static Plane of(int columns, long wordsPerColumn, int reach, int piece, Columns source) {
-        return build(columns, wordsPerColumn, reach, plane -> plane.fill(columns, piece, source) ? plane : null);
+    Plane filled(int columns, int piece, Columns source) {
+        return build(plane -> fill(columns, piece, source) ? plane : null);
     }
 
     /** Zeroed memory that is freed with this plane. */
@@ -82,7 +93,7 @@ public final class Plane {
 
     /** Points a frame at a word of a panel, and of the later panels of its strip. */
     public void point(Frame frame, int panel, long word) {
-        long pitch = ((panel | Frame.STRIP - 1) < panels ? panels / Frame.STRIP : 1) * wordsPerColumn * Lanes.BYTES;
+        long pitch = (panel / Frame.STRIP < strips ? strips : 1) * wordsPerColumn * Lanes.BYTES;
         frame.read(words, offset(panel, word), pitch, Math.min(Frame.STRIP - panel % Frame.STRIP, panels - panel));
     }
 
@@ -91,7 +102,6 @@ public final class Plane {
     }
 
     private long offset(int panel, long word) {
-        int strips = panels / Frame.STRIP;
         int place = panel / Frame.STRIP < strips ? panel % Frame.STRIP * strips + panel / Frame.STRIP : panel;
         return (place * wordsPerColumn + word) * Lanes.BYTES;
     }

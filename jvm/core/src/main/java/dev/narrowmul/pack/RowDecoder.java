@@ -1,43 +1,73 @@
 package dev.narrowmul.pack;
 
+import dev.narrowmul.kernel.Coding;
+import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
 
-/** Decodes pieces of a weight's rows into the scratch, in stored order. */
+/** Decodes a weight's rows into the scratch, in stored order. It takes and may write a thin chunk at a time. */
 public final class RowDecoder {
     private RowDecoder() {}
 
-    /** Writes {@code count} unscaled values from {@code first}, a multiple of the piece. It may write a piece's worth. */
+    /** Writes {@code count} unscaled values from {@code first}. A wide weight needs room for another chunk after them. */
     public static void codes(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
-        Codes codes = weight.codes();
-        // The decoder takes a panel's depth at once, which in a thin weight is that many vectors.
-        int lanes = weight.isThin() ? Lanes.COUNT : 1;
-        for (int done = 0; done < count; done += Frame.PANEL_DEPTH * lanes) {
-            int size = Math.min(Frame.PANEL_DEPTH * lanes, count - done);
-            long at = targetAt + 4L * done;
-            codes.point(frame, weight.isThin() ? row : row / Lanes.COUNT, (first + done) / lanes);
-            frame.depth = (int)
-                    Codes.roundUp(Math.ceilDiv(size, lanes), codes.coding().unit());
-            frame.targetAt = weight.isThin() ? at : targetAt + Frame.THIN_PITCH;
-            weight.kernels().decodePanel.run(frame);
-            if (!weight.isThin()) pickLane(frame, frame.targetAt + row % Lanes.COUNT * 4L, size, at);
+        Kernel kernel = weight.kernels().storedValues;
+        if (weight.isThin()) {
+            decodePanel(
+                    kernel,
+                    weight.codes(),
+                    row,
+                    first / Lanes.COUNT,
+                    Math.ceilDiv(count, Lanes.COUNT),
+                    frame,
+                    targetAt);
+            return;
         }
+        long panelAt = targetAt + Frame.THIN_PITCH;
+        for (int done = 0; done < count; done += Frame.PANEL_DEPTH) {
+            int size = Math.min(Frame.PANEL_DEPTH, count - done);
+            decodePanel(kernel, weight.codes(), row / Lanes.COUNT, first + done, size, frame, panelAt);
+            pickLane(frame, panelAt + row % Lanes.COUNT * 4L, size, targetAt + 4L * done);
+        }
+    }
+
+    /**
+     * Writes {@code count} exact weights from {@code first}.
+     *
+     * @param follows whether the last call was for the row before, whose panel's scales are then still in the frame
+     */
+    public static void weights(
+            Packed weight, int row, int first, int count, boolean follows, Frame frame, long targetAt) {
+        Scales scales = weight.scales();
+        if (!follows || row % Lanes.COUNT == 0) scales.decodeChunk(frame, row, first);
+        scales.pointAtChunk(frame, row, first);
+        int vectors = Math.ceilDiv(count, Lanes.COUNT);
+        if (weight.isThin()) {
+            decodePanel(weight.kernels().weights, weight.codes(), row, first / Lanes.COUNT, vectors, frame, targetAt);
+            return;
+        }
+        codes(weight, row, first, count, frame, targetAt);
+        if (scales.finish() == Finish.PLAIN) return;
+        frame.read(frame.scratch, targetAt, 0, 1);
+        run(weight.kernels().weightsInPlace, Coding.F32, vectors, frame, targetAt);
+    }
+
+    private static void decodePanel(
+            Kernel kernel, Codes codes, int panel, int first, int count, Frame frame, long targetAt) {
+        codes.point(frame, panel, first);
+        run(kernel, codes.coding(), count, frame, targetAt);
+    }
+
+    private static void run(Kernel kernel, Coding coding, int vectors, Frame frame, long targetAt) {
+        frame.depth = vectors + coding.unit() - 1 & -coding.unit();
+        frame.targetAt = targetAt;
+        kernel.run(frame);
     }
 
     private static void pickLane(Frame frame, long from, int count, long to) {
         for (int i = 0; i < count; i++) {
             frame.scratch.set(Lanes.INT, to + 4L * i, frame.scratch.get(Lanes.INT, from + i * Lanes.BYTES));
         }
-    }
-
-    /** Scales the values that {@link #codes} wrote. Their window must have been decoded. */
-    public static void scale(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
-        if (weight.kernels().dequantize == null) return;
-        frame.targetAt = targetAt;
-        frame.depth = (int) Codes.roundUp(count, Lanes.COUNT);
-        frame.scalesAt = weight.scales().slot(first) + 4L * (row % Frame.STRIP_COLUMNS);
-        frame.blockShift = weight.scales().blockShift();
-        frame.center = weight.scales().center();
-        weight.kernels().dequantize.run(frame);
     }
 }

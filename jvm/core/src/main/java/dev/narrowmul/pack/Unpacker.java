@@ -61,13 +61,10 @@ public final class Unpacker {
     private static void row(Packed weight, int row, boolean scaled, int length, Frame frame, float[] values) {
         Regrouping regrouping = weight.regrouping();
         int stored = regrouping == null ? length : weight.length();
-        for (int first = 0; first < stored; first += Frame.THIN_PIECE) {
-            int count = Math.min(Frame.THIN_PIECE, stored - first);
-            RowDecoder.codes(weight, row, first, count, frame, Frame.PANELS);
-            if (scaled) {
-                if (weight.scales().startsWindow(first)) weight.scales().decodeWindow(frame, row, first);
-                RowDecoder.scale(weight, row, first, count, frame, Frame.PANELS);
-            }
+        for (int first = 0; first < stored; first += Frame.THIN_CHUNK) {
+            int count = Math.min(Frame.THIN_CHUNK, stored - first);
+            if (scaled) RowDecoder.weights(weight, row, first, count, false, frame, Frame.PANELS);
+            else RowDecoder.codes(weight, row, first, count, frame, Frame.PANELS);
             if (regrouping == null) {
                 MemorySegment.copy(frame.scratch, Lanes.FLOAT, Frame.PANELS, values, first, count);
                 continue;

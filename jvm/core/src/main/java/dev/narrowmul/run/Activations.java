@@ -4,6 +4,8 @@ import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
+import dev.narrowmul.kernel.Reading;
+import dev.narrowmul.kernel.Tiles;
 import dev.narrowmul.pack.Codes;
 import dev.narrowmul.pack.Packed;
 import dev.narrowmul.pack.Scales;
@@ -14,6 +16,9 @@ import java.util.Arrays;
  * wide weight they lie chunk by chunk as {@link Frame#CHUNK} describes; for a thin one, row by row.
  */
 final class Activations {
+    /** Short rows are staged together, up to so many values. */
+    private static final int BATCH_VALUES = 2048;
+
     final Buffer buffer = new Buffer();
 
     /** The buffer as a matrix, for a thin weight. */
@@ -26,8 +31,8 @@ final class Activations {
     /** Whether the values are also in {@link #pairs}, for the integer tile. */
     boolean paired;
 
-    /** Whether the values were multiplied by the fused tiles' gains, and whether that changed none of their digits. */
-    private boolean withGains;
+    /** The tiles whose gains the values were multiplied by, and whether that changed none of their digits. */
+    Tiles tiles;
 
     volatile boolean exact;
 
@@ -38,12 +43,12 @@ final class Activations {
         return weight.isThin() ? weight.depth() : (long) Math.ceilDiv(weight.depth(), Frame.CHUNK) * Frame.PITCH;
     }
 
-    void prepare(Packed target, int rowCount, boolean round, boolean fused) {
+    void prepare(Packed target, int rowCount, boolean round, Reading reading) {
         weight = target;
         rows = rowCount;
         rounded = round;
-        paired = fused && round && rows == 1 && weight.kernels().integer != null;
-        withGains = fused && !paired && weight.kernels().gains != null;
+        paired = reading != Reading.DECODED && round && rows == 1 && weight.kernels().integer != null;
+        tiles = weight.kernels().tiles(paired ? Reading.DECODED : reading, rows);
         exact = true;
         int size = buffer.atLeast(rows * rowSize(weight)).length;
         thinRows.set(buffer.floats, 0, weight.depth());
@@ -72,7 +77,30 @@ final class Activations {
         return (first / Frame.CHUNK * rows + row) * Frame.PITCH;
     }
 
-    void stage(Operand x, int row, Workbench bench) {
+    void stage(Operand x, int fromRow, int toRow, Workbench bench) {
+        if (weight.depth() == 0) return;
+        if (rounded || weight.regrouping() != null) {
+            for (int row = fromRow; row < toRow; row++) stageAltered(x, row, bench);
+            return;
+        }
+        int k = weight.k();
+        int batch = Math.max(1, BATCH_VALUES / k);
+        for (int row = fromRow; row < toRow; row += batch) {
+            int count = Math.min(batch, toRow - row);
+            long at = x.offset + row * x.stride;
+            // The kernel reads whole vectors, and masks what lies past a row.
+            if (x.array != null && x.holds(at + (count - 1) * x.stride + k + 16)) {
+                bench.frame.x = x.array;
+                distribute(row, count, (int) at, (int) x.stride, bench.frame);
+            } else {
+                bench.frame.x = bench.row.atLeast(count * k + 16L);
+                x.readRows(row, count, k, bench.frame.x, bench.converter);
+                distribute(row, count, 0, k, bench.frame);
+            }
+        }
+    }
+
+    private void stageAltered(Operand x, int row, Workbench bench) {
         int depth = weight.depth();
         Frame frame = bench.frame;
         frame.depth = (int) Codes.roundUp(depth, 16);
@@ -84,15 +112,30 @@ final class Activations {
             System.arraycopy(values, 0, buffer.floats, row * depth, depth);
             return;
         }
-        if (weight.scales().finish().isQuantized()) sumGroups(row, units, bench);
-        if (withGains) {
-            applyGains(row, frame);
-            return;
+        distribute(row, 1, 0, 0, frame);
+        if (rounded) addUnits(row, units);
+        for (int first = 0; paired && first < depth; first += Frame.CHUNK) {
+            pair(values, first, Math.min(Frame.CHUNK, depth - first), rowAt(first, row));
         }
-        for (int first = 0; first < depth; first += Frame.CHUNK) {
-            int count = Math.min(Frame.CHUNK, depth - first);
-            if (paired) pair(values, first, count, rowAt(first, row));
-            else System.arraycopy(values, first, buffer.floats, rowAt(first, row), count);
+    }
+
+    /** Stages rows from the frame's array, with each group's sum in the form that the finish takes it. */
+    private void distribute(int row, int count, int at, int pitch, Frame frame) {
+        Scales scales = weight.scales();
+        frame.xAt = at;
+        frame.xPitch = pitch;
+        frame.depth = weight.length();
+        frame.rows = count;
+        frame.group = scales.group();
+        frame.sumFactor =
+                scales.finish() == Finish.CENTERED ? -scales.center() : scales.finish() == Finish.ZERO_POINT ? -1 : 1;
+        frame.gains = tiles.gains;
+        frame.out = buffer.floats;
+        frame.resultsAt = rowAt(0, row);
+        frame.resultsPitch = rows * Frame.PITCH;
+        (tiles.gains == null ? Kernel.STAGE : Kernel.STAGE_WITH_GAINS).run(frame);
+        for (int lane = 0; tiles.gains != null && lane < Lanes.COUNT; lane++) {
+            if (Float.floatToRawIntBits(frame.results[lane]) != 0) exact = false;
         }
     }
 
@@ -126,22 +169,13 @@ final class Activations {
         return units;
     }
 
-    /** Stores each group's sum in the form that the finish takes it. */
-    private void sumGroups(int row, float[] units, Workbench bench) {
+    private void addUnits(int row, float[] units) {
         Scales scales = weight.scales();
-        Finish finish = scales.finish();
-        Frame frame = bench.frame;
-        int group = frame.group = scales.group();
-        float[] sums = frame.out = bench.sums.atLeast(Math.ceilDiv(frame.depth, group));
-        Kernel.SUMS.run(frame);
-        float factor = finish == Finish.CENTERED ? -scales.center() : finish == Finish.ZERO_POINT ? -1 : 1;
         float[] staged = buffer.floats;
-        for (int first = 0, at = 0, g = 0; first < frame.depth; first += group, at++, g++) {
+        for (int first = 0, at = 0, depth = weight.depth(); first < depth; first += scales.group(), at++) {
             if (first % Frame.CHUNK == 0) at = rowAt(first, row) + Frame.CHUNK;
-            staged[at] = sums[g] * factor;
-            if (!rounded) continue;
             float unit = staged[at + Frame.UNITS] = units[first >> scales.blockShift()];
-            if (finish == Finish.MINIMUM) staged[at] *= unit;
+            if (scales.finish() == Finish.MINIMUM) staged[at] *= unit;
         }
     }
 
@@ -170,16 +204,5 @@ final class Activations {
     /** Adding the constant leaves a small integer in a float's low bits, which is quicker than a cast. */
     private static int shorts(float low, float high) {
         return Float.floatToRawIntBits(low + 0x1.8p23f) & 0xFFFF | Float.floatToRawIntBits(high + 0x1.8p23f) << 16;
-    }
-
-    private void applyGains(int row, Frame frame) {
-        frame.out = buffer.floats;
-        frame.gains = weight.kernels().gains;
-        frame.resultsAt = rowAt(0, row);
-        frame.resultsPitch = rows * Frame.PITCH;
-        Kernel.GAIN.run(frame);
-        for (int lane = 0; frame.depth > 0 && lane < Lanes.COUNT; lane++) {
-            if (Float.floatToRawIntBits(frame.results[lane]) != 0) exact = false;
-        }
     }
 }

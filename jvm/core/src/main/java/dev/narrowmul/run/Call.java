@@ -2,19 +2,25 @@ package dev.narrowmul.run;
 
 import dev.narrowmul.Route;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Reading;
 import dev.narrowmul.pack.Lease;
 import dev.narrowmul.pack.Packed;
 import java.util.Arrays;
 
 /** One input times some weights, a block of rows at a time: stage the rows, then multiply. An engine reuses it. */
 public final class Call {
-    /** Floats of staged activations to aim for. */
+    /** Floats of staged activations to aim for. A narrow weight is cheap to read again, so its rows stay in cache. */
     private static final int BLOCK_FLOATS = 4 << 20;
+
+    private static final int NARROW_BLOCK_FLOATS = 1 << 20;
+    private static final int NARROW = 1024;
 
     private static final int FEWEST_BLOCK_ROWS = 48;
 
     /** Staging fewer values than this is quicker than handing them to other threads. */
     private static final int SHARED_STAGING = 1 << 14;
+
+    private static final Reading[] READINGS = Reading.values();
 
     public final Operand input = new Operand();
 
@@ -70,7 +76,7 @@ public final class Call {
             if (threads > 1 && product.output.isConfined()) rowFloats += product.weight.n();
             if (threads > 1 && product.bias.isConfined()) copyBias(product);
         }
-        long blocks = Math.ceilDiv(m, blockRows(rowFloats, threads));
+        long blocks = Math.ceilDiv(m, blockRows(rowFloats, columns, threads));
         for (long b = 0, first = 0; b < blocks; b++, first += rows) {
             rows = (int) Math.ceilDiv(m - first, blocks - b);
             runBlock(m, first, k, threads);
@@ -85,11 +91,11 @@ public final class Call {
         while (count > 0) products[--count].tidy();
     }
 
-    private static long blockRows(long rowFloats, int threads) {
+    private static long blockRows(long rowFloats, long columns, int threads) {
         long floats = Math.max(1, rowFloats);
         long fewest = Math.clamp((1 << 28) / floats, 1, FEWEST_BLOCK_ROWS);
         return Math.clamp(
-                BLOCK_FLOATS / floats,
+                (columns > NARROW ? BLOCK_FLOATS : NARROW_BLOCK_FLOATS) / floats,
                 fewest,
                 rowFloats == 0 ? 1 << 20 : Math.max(fewest, (long) threads * Frame.MOST_ROWS));
     }
@@ -115,12 +121,14 @@ public final class Call {
         // Other threads may not touch a confined segment, so the caller carries its rows in and out.
         if (threads > 1 && input.isConfined()) {
             block.set(inbox.atLeast((long) rows * k), 0, k);
-            for (int r = 0; r < rows; r++) input.read(first + r, 0, block.array, r * k, k, bench.converter);
+            input.readRows(first, rows, k, block.array, bench.converter);
         } else {
             block.set(input, first);
         }
-        stage(m, k, threads, true);
-        if (!stagedExactly()) stage(m, k, threads, false);
+        for (Reading reading : READINGS) {
+            stage(m, k, threads, reading);
+            if (stagedExactly()) break;
+        }
         int tasks = 0;
         for (int p = 0; p < count; p++) {
             Product product = products[p];
@@ -133,23 +141,21 @@ public final class Call {
         pool.run(job, multiply, tasks, threads, bench);
         for (int p = 0; threads > 1 && p < count; p++) {
             Product product = products[p];
-            int n = product.weight.n();
-            for (int r = 0; r < rows && product.output.isConfined(); r++) {
-                product.output.write(first + r, 0, product.target.array, r * n, n, bench.converter);
-            }
+            if (!product.output.isConfined()) continue;
+            product.output.writeRows(first, rows, 0, product.weight.n(), product.target.array, bench.converter);
         }
     }
 
-    private void stage(long m, int k, int threads, boolean mayFuse) {
+    private void stage(long m, int k, int threads, Reading reading) {
         boolean any = false;
         for (int p = 0; p < count; p++) {
             Product product = products[p];
             Packed weight = product.weight;
             product.route = Router.route(m, weight.codes().coding(), weight.n());
-            if (product.route == Route.GEMV && !mayFuse) product.route = Route.GEMM;
+            if (product.route == Route.GEMV && reading == Reading.DECODED) product.route = Route.GEMM;
             product.staged = needsStaging(weight) ? stagedEarlier(p) : null;
             if (product.staged != product.own) continue;
-            product.own.prepare(weight, rows, rounds(weight), product.route == Route.GEMV);
+            product.own.prepare(weight, rows, rounds(weight), product.route == Route.GEMV ? reading : Reading.DECODED);
             any = true;
         }
         if (!any) return;
@@ -166,7 +172,7 @@ public final class Call {
         return products[p].own;
     }
 
-    /** False if an activation was too large or too small for a fused tile's gains. Gemm takes them as they are. */
+    /** False if an activation was too large or too small for its tiles' gains. */
     private boolean stagedExactly() {
         for (int p = 0; p < count; p++) {
             if (products[p].staged != null && !products[p].staged.exact) return false;
@@ -187,7 +193,7 @@ public final class Call {
             Activations own = products[p].own;
             if (products[p].staged != own) continue;
             int end = (int) ((long) rows * (task + 1) / stagingTasks);
-            for (int row = (int) ((long) rows * task / stagingTasks); row < end; row++) own.stage(block, row, on);
+            own.stage(block, (int) ((long) rows * task / stagingTasks), end, on);
         }
     }
 

@@ -61,6 +61,11 @@ public final class Operand {
         return array == null && segment == null;
     }
 
+    /** Whether the array or segment has so many elements. */
+    boolean holds(long elements) {
+        return elements <= (array != null ? array.length : segment.byteSize() / type.bytes());
+    }
+
     boolean isConfined() {
         return segment != null && !segment.isAccessibleBy(STRANGER);
     }
@@ -71,10 +76,20 @@ public final class Operand {
         else converter.decode(type, segment, first, target, at, count);
     }
 
-    void write(long row, int column, float[] source, int at, int count, Converter converter) {
-        long first = offset + row * stride + column;
-        if (array != null) System.arraycopy(source, at, array, (int) first, count);
-        else converter.encode(type, source, at, segment, first, count);
+    /** Copies whole rows, to lie end to end. */
+    void readRows(long row, int rows, int columns, float[] target, Converter converter) {
+        int together = stride == columns ? rows : 1;
+        for (int r = 0; r < rows; r += together) read(row + r, 0, target, r * columns, together * columns, converter);
+    }
+
+    /** Writes some columns of some rows, which lie end to end in the source. */
+    void writeRows(long row, int rows, int column, int columns, float[] source, Converter converter) {
+        int together = stride == columns ? rows : 1;
+        for (int r = 0; r < rows; r += together) {
+            long first = offset + (row + r) * stride + column;
+            if (array != null) System.arraycopy(source, r * columns, array, (int) first, together * columns);
+            else converter.encode(type, source, r * columns, segment, first, together * columns);
+        }
     }
 
     /** Whether the memory from the first element to the last is shared with that of another operand. */
@@ -97,7 +112,12 @@ public final class Operand {
         set(copy, FloatType.F32, columns);
     }
 
-    boolean isNative() {
+    /** Whether kernels can use the segment as it lies. A mapped one is of another class, which would slow them all. */
+    boolean isPlainNative() {
+        return type == FloatType.F32 && isNative() && !segment.isMapped();
+    }
+
+    private boolean isNative() {
         return segment != null && segment.isNative();
     }
 

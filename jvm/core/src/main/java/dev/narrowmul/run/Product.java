@@ -63,7 +63,7 @@ public final class Product {
         int endRow = (int) ((long) rows * (rowPart + 1) / rowParts);
         int first = column(task % columnParts);
         int end = column(task % columnParts + 1);
-        if (weight.isThin()) ThinDriver.multiply(this, x, firstRow, endRow - firstRow, first, end - first, bench);
+        if (weight.isThin()) bench.thin.multiply(this, x, firstRow, endRow, first, end, bench);
         else bench.wide.multiply(this, firstRow, endRow, first, end, bench);
     }
 

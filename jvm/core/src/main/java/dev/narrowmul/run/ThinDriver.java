@@ -1,6 +1,6 @@
 package dev.narrowmul.run;
 
-import dev.narrowmul.FloatType;
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
 import dev.narrowmul.kernel.Lanes;
@@ -25,112 +25,135 @@ final class ThinDriver {
     /** So many activation rows meet one tile of the weight, which meanwhile stays in the first-level cache. */
     private static final int BLOCK_ROWS = 24;
 
-    private ThinDriver() {}
+    private final Frame frame;
+    private Packed weight;
+    private Operand x;
+    private int length;
+    private int firstRow;
+    private int rows;
+    private int column;
+    private int columns;
+    private int tileRows;
+    private int tileColumns;
 
-    static void multiply(Product product, Operand x, int firstRow, int rows, int column, int columns, Workbench bench) {
-        Packed weight = product.weight;
-        Frame frame = bench.frame;
-        product.loadBias(column, columns, bench);
-        Operand input = product.staged == null ? x : product.staged.thinRows;
-        if (ShortRows.pay(weight, rows, columns)) {
-            decode(weight, column, columns, 0, weight.depth(), frame);
-            ShortRows.multiply(product, input, firstRow, rows, columns, bench);
-        } else {
-            multiplyByChunks(product, input, firstRow, rows, column, columns, bench);
-        }
-        if (product.target.stride == columns) {
-            product.target.write(firstRow, column, frame.results, 0, rows * columns, bench.converter);
-            return;
-        }
-        for (int r = 0; r < rows; r++) {
-            product.target.write(firstRow + r, column, frame.results, r * columns, columns, bench.converter);
-        }
+    ThinDriver(Frame frame) {
+        this.frame = frame;
     }
 
-    /** Leaves the rows' results, bias included, end to end in the frame. */
-    private static void multiplyByChunks(
-            Product product, Operand x, int firstRow, int rows, int column, int columns, Workbench bench) {
-        Packed weight = product.weight;
-        Frame frame = bench.frame;
-        int tileColumns = Lanes.dotColumns(columns);
-        int tileRows = Lanes.dotRows(rows, columns);
+    void multiply(
+            Product product, Operand input, int fromRow, int toRow, int fromColumn, int toColumn, Workbench bench) {
+        weight = product.weight;
+        x = product.staged == null ? input : product.staged.thinRows;
+        length = product.staged == null ? weight.k() : weight.depth();
+        firstRow = fromRow;
+        rows = toRow - fromRow;
+        column = fromColumn;
+        columns = toColumn - fromColumn;
+        product.loadBias(column, columns, bench);
+        if (ShortRows.pay(weight, rows, columns)) {
+            decode(0, columns, 0, 0);
+            ShortRows.multiply(product, x, firstRow, rows, columns, bench);
+        } else if (!multiplyByChunks(true, bench) && length < weight.depth()) {
+            multiplyByChunks(false, bench);
+        }
+        product.target.writeRows(firstRow, rows, column, columns, frame.results, bench.converter);
+    }
+
+    void forget() {
+        weight = null;
+        x = null;
+    }
+
+    /**
+     * Leaves the rows' results, bias included, end to end in the frame, and says whether none is NaN.
+     *
+     * @param overrun whether a row's padding may be whatever follows it. Its weights are zero, so that either changes
+     *     nothing or gives a NaN.
+     */
+    private boolean multiplyByChunks(boolean overrun, Workbench bench) {
+        tileColumns = Lanes.dotColumns(columns);
+        tileRows = Lanes.dotRows(rows, columns);
         int blockRows = columns > tileColumns ? BLOCK_ROWS : tileRows;
         int pitch = frame.resultsPitch = (int) Codes.roundUp(columns, tileColumns);
-        int length = product.staged == null ? weight.k() : weight.depth();
         Arrays.fill(frame.results, 0, rows * pitch, 0);
-        for (int first = 0, depth = weight.depth(); first < depth; first += Frame.THIN_CHUNK) {
-            int count = Math.min(Frame.THIN_CHUNK, depth - first);
-            decode(weight, column, columns, first, count, frame);
-            frame.depth = count;
+        // As many chunks as the scratch holds are taken together, so that the rows are read in long runs.
+        int span = Frame.THIN_ROWS / columns * Frame.THIN_CHUNK;
+        for (int start = 0, depth = weight.depth(), end; start < depth; start = end) {
+            end = start + Math.min(span, depth - start);
             for (int row = 0; row < rows; row += blockRows) {
-                int height = Math.min(blockRows, rows - row);
-                boolean onHeap = locate(x, firstRow + row, height, first, Math.min(count, length - first), bench);
-                runTiles(DOTS[tileRows][tileColumns][onHeap ? 1 : 0], tileRows, row, columns, frame);
+                for (int first = start, slot = 0; first < end; first += Frame.THIN_CHUNK, slot += columns) {
+                    int height = Math.min(blockRows, rows - row);
+                    multiplyBlock(row, height, first, height < rows ? slot : -1, overrun, bench);
+                }
             }
         }
+        boolean clean = true;
         for (int r = 0; r < rows; r++) {
-            for (int c = 0; c < columns; c++)
-                frame.results[r * columns + c] = frame.results[r * pitch + c] + frame.bias[c];
+            for (int c = 0; c < columns; c++) {
+                float sum = frame.results[r * pitch + c];
+                clean &= !Float.isNaN(sum);
+                frame.results[r * columns + c] = sum + frame.bias[c];
+            }
         }
+        return clean;
     }
 
-    /** Multiplies the block of rows that the frame points at. */
-    private static void runTiles(Kernel tile, int tileRows, int firstRow, int columns, Frame frame) {
-        long blockAt = frame.sourceAt;
-        int rows = frame.panels;
-        for (int c = 0; c < columns; c += Lanes.dotColumns(columns)) {
-            frame.targetAt = Frame.PANELS + c * Frame.THIN_PITCH;
-            frame.columns = columns - c;
-            for (int r = 0; r < rows; r += tileRows) {
-                frame.sourceAt = blockAt + r * frame.sourcePitch;
-                frame.panels = rows - r;
-                frame.resultsAt = (firstRow + r) * frame.resultsPitch + c;
+    /** The first block decodes the chunk, from {@code slot} on. The only block has none, and reuses the first few. */
+    private void multiplyBlock(int row, int height, int first, int slot, boolean overrun, Workbench bench) {
+        int count = Math.min(Frame.THIN_CHUNK, weight.depth() - first);
+        boolean onHeap = locate(firstRow + row, height, first, count, overrun, bench);
+        Kernel tile = DOTS[tileRows][tileColumns][onHeap ? 1 : 0];
+        long blockAt = frame.externalAt;
+        for (int c = 0; c < columns; c += tileColumns) {
+            int width = Math.min(tileColumns, columns - c);
+            if (weight.codes().coding() == Coding.F32) {
+                weight.codes().point(frame, column + c, first / Lanes.COUNT);
+                frame.panels = width;
+            } else {
+                int at = slot < 0 ? 0 : slot + c;
+                if (row == 0) decode(c, width, first, at);
+                frame.read(frame.scratch, Frame.PANELS + at * Frame.THIN_PITCH, Frame.THIN_PITCH, width);
+            }
+            frame.depth = count;
+            for (int r = 0; r < height; r += tileRows) {
+                frame.externalAt = blockAt + r * frame.externalPitch;
+                frame.rows = height - r;
+                frame.resultsAt = (row + r) * frame.resultsPitch + c;
                 tile.run(frame);
             }
         }
     }
 
-    private static void decode(Packed weight, int column, int columns, int first, int count, Frame frame) {
-        int length = Math.min(count, weight.length() - first);
-        for (int from = column; from < column + columns; ) {
-            int to = Math.min(column + columns, (from | Frame.STRIP_COLUMNS - 1) + 1);
-            for (int done = 0; done < length; done += Frame.THIN_PIECE) {
-                int size = Math.min(Frame.THIN_PIECE, length - done);
-                if (done == 0 || weight.scales().startsWindow(first + done)) {
-                    weight.scales().decodeWindow(frame, from, first + done);
-                }
-                for (int c = from; c < to; c++) {
-                    long at = Frame.PANELS + (c - column) * Frame.THIN_PITCH + 4L * done;
-                    RowDecoder.codes(weight, c, first + done, size, frame, at);
-                    RowDecoder.scale(weight, c, first + done, size, frame, at);
-                }
-            }
-            from = to;
-        }
-        // Padding is zero after scaling: a zero activation would not cancel an infinite or left-over value.
-        for (int c = 0; length < count && c < columns; c++) {
-            frame.clear(Frame.PANELS + c * Frame.THIN_PITCH + 4L * length, 4L * (count - length));
+    private void decode(int from, int count, int first, int slot) {
+        int values = Math.min(Frame.THIN_CHUNK, weight.length() - first);
+        int padding = Math.min(Frame.THIN_CHUNK, weight.depth() - first) - values;
+        for (int c = from; c < from + count; c++) {
+            long at = Frame.PANELS + (slot + c - from) * Frame.THIN_PITCH;
+            RowDecoder.weights(weight, column + c, first, values, c > 0, frame, at);
+            // Padding is zero after scaling: a zero activation would not cancel an infinite or left-over value.
+            if (padding > 0) frame.clear(at + 4L * values, 4L * padding);
         }
     }
 
     /** Points the frame at a chunk of some rows, copying it only if it must, and says whether it is on the heap. */
-    private static boolean locate(Operand x, int row, int rows, int first, int supplied, Workbench bench) {
-        Frame frame = bench.frame;
-        int count = frame.depth;
-        long at = x.offset + row * x.stride + first;
-        if (supplied == count && x.array != null) {
+    private boolean locate(int row, int height, int first, int count, boolean overrun, Workbench bench) {
+        int supplied = Math.min(count, length - first);
+        frame.externalAt = x.offset + row * x.stride + first;
+        frame.externalPitch = x.stride;
+        boolean whole = supplied == count || overrun && x.holds(frame.externalAt + (height - 1) * x.stride + count);
+        if (whole && x.array != null) {
             frame.x = x.array;
-            frame.read(frame.scratch, at, x.stride, rows);
-        } else if (supplied == count && x.type == FloatType.F32 && x.isNative() && !x.segment.isMapped()) {
-            frame.read(x.segment, 4 * at, 4 * x.stride, rows);
+        } else if (whole && x.isPlainNative()) {
+            frame.external = x.segment;
             return false;
         } else {
-            frame.x = bench.row.atLeast(rows * count);
-            for (int r = 0; r < rows; r++) {
+            frame.x = bench.row.atLeast(height * count);
+            for (int r = 0; r < height; r++) {
                 x.read(row + r, first, frame.x, r * count, supplied, bench.converter);
                 Arrays.fill(frame.x, r * count + supplied, (r + 1) * count, 0);
             }
-            frame.read(frame.scratch, 0, count, rows);
+            frame.externalAt = 0;
+            frame.externalPitch = count;
         }
         return true;
     }

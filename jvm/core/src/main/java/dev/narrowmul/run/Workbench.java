@@ -7,21 +7,21 @@ import dev.narrowmul.kernel.Frame;
 final class Workbench {
     final Frame frame = new Frame();
     final WideDriver wide = new WideDriver(frame);
+    final ThinDriver thin = new ThinDriver(frame);
     final Converter converter = new Converter();
 
-    /** An activation row as supplied, in stored order, its blocks' int8 units, and its groups' sums. */
+    /** An activation row as supplied, rows in stored order, and a row's int8 units. */
     final Buffer supplied = new Buffer();
 
     final Buffer row = new Buffer();
     final Buffer units = new Buffer();
-    final Buffer sums = new Buffer();
 
     void tidy() {
         frame.forget();
         wide.forget();
+        thin.forget();
         supplied.trim();
         row.trim();
         units.trim();
-        sums.trim();
     }
 }

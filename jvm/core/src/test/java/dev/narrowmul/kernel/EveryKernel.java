@@ -1,12 +1,7 @@
 package dev.narrowmul.kernel;
 
-import com.sun.management.ThreadMXBean;
-import java.lang.management.ManagementFactory;
-
 /** Runs each kernel of this vector width on zeros, so many times, and prints those that still allocate. */
 public final class EveryKernel {
-    private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
-
     private EveryKernel() {}
 
     public static void main(String[] arguments) {
@@ -14,22 +9,21 @@ public final class EveryKernel {
         frame.x = frame.out = frame.gains = new float[16 * Frame.PITCH];
         frame.pairs = new int[Frame.PITCH];
         frame.panels = Frame.STRIP;
-        frame.columns = 3;
+        frame.rows = 3;
         frame.group = 16;
         frame.blockShift = 4;
         // All run once first, so that the compilers find every class loaded, as they would in a long-lived JVM.
         for (int calls : new int[] {0, Integer.parseInt(arguments[0])}) {
             for (String name : Catalog.NAMES.split(" ")) {
-                if (name.matches("Scalar.*|Vector(Dot|Sums|Largest)_(?!SHORT|" + Lanes.COUNT + ").*")) continue;
+                if (name.matches("Scalar.*|Vector(Dot|Stage|Largest)_(?!SHORT|" + Lanes.COUNT + ").*")) continue;
+                int depth = name.startsWith("VectorRowScales") ? 8 : 32;
                 Kernel.Code kernel = Catalog.create(name);
                 for (int i = 0; i < calls; i++) {
-                    frame.depth = i % 64 == 0 ? 32 : 0;
+                    frame.depth = i % 64 == 0 ? depth : 0;
                     kernel.run(frame);
                 }
-                frame.depth = 32;
-                long before = THREADS.getCurrentThreadAllocatedBytes();
-                kernel.run(frame);
-                if (calls > 0 && THREADS.getCurrentThreadAllocatedBytes() > before) System.out.println("boxed " + name);
+                frame.depth = depth;
+                if (Allocation.by(() -> kernel.run(frame)) > 0 && calls > 0) System.out.println("boxed " + name);
             }
         }
     }

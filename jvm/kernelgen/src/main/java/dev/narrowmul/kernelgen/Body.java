@@ -117,6 +117,12 @@ final class Body {
                 "%s[%s]".formatted(array, index));
     }
 
+    String loadIntArray(String array, String index) {
+        return ints(
+                "IntVector.fromArray(%s, %s, %s)".formatted(species("ints"), array, index),
+                "%s[%s]".formatted(array, index));
+    }
+
     void storeArray(String value, String array, String index) {
         if (vector) line("((FloatVector) %s).intoArray(%s, %s);", exact(value, "FLOAT"), array, index);
         else line("%s[%s] = %s;", array, index, value);

@@ -1,6 +1,7 @@
 package dev.narrowmul.kernelgen;
 
 import java.util.List;
+import java.util.Optional;
 
 /**
  * How a column's 32-bit words turn into floats. Names match the core's {@code Coding}, which writes those words.
@@ -41,6 +42,12 @@ interface Coding {
     /** Value {@code j} of the step. */
     String value(Step step, int j);
 
+    /** The same, with its power of two removed. */
+    default String exactValue(Step step, int j) {
+        String value = value(step, j);
+        return exponent(j) == 0 ? value : step.body().mul(value, step.body().splat(Math.scalb(1f, -exponent(j))));
+    }
+
     /** Declares what {@link #value} needs beside the panels. */
     default void enter(Body body) {}
 
@@ -49,19 +56,57 @@ interface Coding {
         return 4;
     }
 
+    /** The most activation rows in a tile. */
+    default int mostRows() {
+        return 8;
+    }
+
     /** It repeats every four values. */
     default int exponent(int j) {
         return 0;
     }
 
-    private static String byteValue(Body body, String quad, int j, int bits) {
-        return body.toFloats(
-                bits == 8 && j % 4 == 3 ? body.shift(quad, -24) : body.and(quad, (1 << bits) - 1 << j % 4 * 8));
+    /** A tile's chains are too small by this power of two, where the activations could not take the whole exponent. */
+    default int shortfall() {
+        return 0;
     }
 
-    // A full top byte would be negative if it stayed in place.
-    private static int byteExponent(int j, int bits) {
-        return bits == 8 && j % 4 == 3 ? 0 : j % 4 * 8;
+    /** The same words read as float32 subnormals, if that saves instructions. */
+    default Optional<Subnormal> asSubnormals() {
+        return Optional.empty();
+    }
+
+    /** Unsigned codes, of which four consecutive ones, a quad, lie at one position in each of a word's four bytes. */
+    interface Quads extends Coding {
+        /** A word with the quad of value {@code j} in the low bits of each byte. */
+        String quad(Step step, int j);
+
+        default int codeBits() {
+            return bits();
+        }
+
+        @Override
+        default String value(Step step, int j) {
+            Body body = step.body();
+            String quad = quad(step, j);
+            return body.toFloats(
+                    fillsTopByte(j) ? body.shift(quad, -24) : body.and(quad, (1 << codeBits()) - 1 << exponent(j)));
+        }
+
+        @Override
+        default int exponent(int j) {
+            return fillsTopByte(j) ? 0 : j % 4 * 8;
+        }
+
+        @Override
+        default Optional<Subnormal> asSubnormals() {
+            return Optional.of(new Subnormal.OfCodes(this));
+        }
+
+        // Such a code would be negative if it stayed in place.
+        private boolean fillsTopByte(int j) {
+            return codeBits() == 8 && j % 4 == 3;
+        }
     }
 
     record Float32(String name, int bits, List<Finish> finishes) implements Coding {
@@ -126,66 +171,53 @@ interface Coding {
         public int leastStep() {
             return 32 / type.bits();
         }
+
+        @Override
+        public Optional<Subnormal> asSubnormals() {
+            return withSpecials ? Optional.empty() : Optional.of(new Subnormal.OfFloats(this));
+        }
     }
 
-    /** Unsigned codes. Four consecutive codes, a quad, lie at one position in each of a word's four bytes. */
-    record Codes(String name, int bits, List<Finish> finishes) implements Coding {
-        /** The word, shifted so that the quad of value {@code j} is in the low bits of each byte. */
-        String quad(Step step, int j) {
+    record Codes(String name, int bits, List<Finish> finishes) implements Quads {
+        @Override
+        public String quad(Step step, int j) {
             String word = step.word(step.quotient(j, 32 / bits));
             return step.body().shiftRight(word, step.phase(j, 32 / bits, 4, bits));
-        }
-
-        @Override
-        public String value(Step step, int j) {
-            return byteValue(step.body(), quad(step, j), j, bits);
-        }
-
-        @Override
-        public int exponent(int j) {
-            return byteExponent(j, bits);
         }
     }
 
     /** Codes in two planes, each laid out as {@link Codes}: 32 values are their high words, then their low words. */
-    record SplitCodes(String name, int low, int high, List<Finish> finishes) implements Coding {
+    record SplitCodes(String name, int low, int high, List<Finish> finishes) implements Quads {
         @Override
         public int bits() {
             return low + high;
         }
 
         @Override
-        public String value(Step step, int j) {
+        public String quad(Step step, int j) {
             Body body = step.body();
             String unit = body.let("int", "%s * %d", step.quotient(j, 32), low + high);
             String highWord = step.word(unit + " + " + step.phase(j, 32, 32 / high, 1));
             String lowWord = step.word(unit + " + " + high + " + " + step.phase(j, 32, 32 / low, 1));
             String lows = body.shiftRight(lowWord, step.phase(j, 32 / low, 4, low));
             String highs = body.rotateRight(highWord, step.phase(j, 32 / high, 4, high) + " - " + low);
-            String quad = body.or(
+            return body.or(
                     body.and(lows, 0x01010101 * ((1 << low) - 1)),
                     body.and(highs, 0x01010101 * ((1 << high) - 1 << low)));
-            return byteValue(body, quad, j, low + high);
-        }
-
-        @Override
-        public int exponent(int j) {
-            return byteExponent(j, low + high);
         }
     }
 
     /** 4-bit indices into a table of unsigned bytes. A byte shuffle looks up a whole quad, at any vector width. */
-    record Codebook(String name, int bits, List<Finish> finishes) implements Coding {
+    record Codebook(String name, int bits, List<Finish> finishes) implements Quads {
         @Override
-        public String value(Step step, int j) {
+        public String quad(Step step, int j) {
             Body body = step.body();
-            String indices = body.and(new Codes(name, 4, finishes).quad(step, j), 0x0F0F0F0F);
-            return byteValue(body, body.lookUpBytes(indices, name), j, 8);
+            return body.lookUpBytes(body.and(new Codes(name, 4, finishes).quad(step, j), 0x0F0F0F0F), name);
         }
 
         @Override
-        public int exponent(int j) {
-            return byteExponent(j, 8);
+        public int codeBits() {
+            return 8;
         }
     }
 }

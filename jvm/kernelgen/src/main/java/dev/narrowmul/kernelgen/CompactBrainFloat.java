@@ -25,6 +25,11 @@ record CompactBrainFloat() implements Coding {
     }
 
     @Override
+    public int mostRows() {
+        return 6;
+    }
+
+    @Override
     public void enter(Body body) {
         body.nativeSegment("spill");
         body.onEntry("int[] headers = frame.headers;");

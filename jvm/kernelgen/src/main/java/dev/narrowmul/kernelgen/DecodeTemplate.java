@@ -17,8 +17,7 @@ record DecodeTemplate(Coding coding, int vectors) implements Template {
         body.line("long at = (i * %d & Frame.PANEL_DEPTH - %d) * Lanes.BYTES;", size, size);
         for (int v = 0; v < vectors; v++) {
             for (int j = 0; j < size; j++) {
-                String value = coding.value(new Step(body, size, panels[v]), j);
-                if (coding.exponent(j) != 0) value = body.mul(value, body.splat(Math.scalb(1f, -coding.exponent(j))));
+                String value = coding.exactValue(new Step(body, size, panels[v]), j);
                 body.store(value, "target", "at + %d * Lanes.BYTES + %d * Frame.PANEL_PITCH".formatted(j, v));
             }
         }

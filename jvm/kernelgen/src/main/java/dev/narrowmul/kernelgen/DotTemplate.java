@@ -17,15 +17,18 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
     public void write(Body body) {
         int slices = PARTIAL_SUMS / lanes;
         if (onHeap) body.line("float[] x = frame.x;");
-        else body.nativeSegment("source");
-        body.nativeSegment("scratch");
+        else body.nativeSegment("external");
+        body.nativeSegment("source");
         String[] x = new String[rows];
         for (int r = 0; r < rows; r++) {
-            x[r] = body.let("long", "%s", offset(r, "frame.sourceAt", "frame.sourcePitch", "frame.panels"));
+            x[r] = body.let(
+                    "long",
+                    onHeap ? "%s" : "(%s) * 4",
+                    offset(r, "frame.externalAt", "frame.externalPitch", "frame.rows"));
         }
         for (int c = 0; c < columns; c++) {
-            String at = offset(c, "frame.targetAt", "Frame.THIN_PITCH", "frame.columns");
-            body.slice("weights" + c, "scratch", at, "Frame.THIN_PITCH");
+            String at = offset(c, "frame.sourceAt", "frame.sourcePitch", "frame.panels");
+            body.slice("weights" + c, "source", at, "Frame.THIN_CHUNK * 4");
         }
         String[][][] sums = new String[rows][columns][slices];
         for (String[][] row : sums) {
@@ -48,7 +51,7 @@ record DotTemplate(int lanes, int rows, int columns, boolean onHeap) implements 
                     String weights = body.loadFloats("weights" + c, at);
                     String activations = onHeap
                             ? body.loadArray("x", inArray.formatted(x[r], PARTIAL_SUMS, lanes * s))
-                            : body.loadFloats("source", x[r] + " + " + at);
+                            : body.loadFloats("external", x[r] + " + " + at);
                     body.accumulate(sums[r][c][s], weights, activations);
                 }
             }

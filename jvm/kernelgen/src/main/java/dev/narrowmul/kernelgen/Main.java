@@ -66,30 +66,23 @@ public final class Main {
         Files.writeString(folder.resolve("Catalog.java"), CATALOG.formatted(String.join(" ", names), cases));
     }
 
-    /** The shapes here are those that the core's {@code Lanes} asks for. */
+    /** The core's {@code Tiles} chooses among these shapes for the CPU's registers. */
     private static List<Template> templates(boolean vector) {
         List<Template> all = new ArrayList<>();
         for (Coding coding : Coding.ALL) {
             if (!vector && coding instanceof CompactBrainFloat) continue;
-            all.add(new DecodeTemplate(coding, 1));
-            all.add(new DecodeTemplate(coding, mostRowsOverAStrip(coding) > 2 ? STRIP : STRIP / 2));
-            for (Finish finish : coding.finishes()) {
-                int mostRows = !vector ? 3 : coding instanceof CompactBrainFloat ? 6 : 8;
-                for (int rows = 1; rows <= mostRows; rows++) {
-                    if (!vector || rows <= mostRowsOverAStrip(coding))
-                        all.add(new TileTemplate(coding, finish, rows, STRIP, false));
-                    if (vector && rows > 1) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
-                }
-                if (vector && coding instanceof Coding.Codes codes && codes.bits() <= 4) {
-                    all.add(new TileTemplate(coding, finish, 1, STRIP, true));
-                }
+            for (Finish finish : Finish.values()) {
+                if (finish == Finish.PLAIN || coding.finishes().contains(finish))
+                    all.add(new RowTemplate(coding, finish));
             }
+            all.add(new DecodeTemplate(coding, mostRowsOverAStrip(coding) > 2 ? STRIP : STRIP / 2));
+            addTiles(all, coding, vector);
+            if (vector) coding.asSubnormals().ifPresent(reading -> addTiles(all, reading, true));
         }
         for (ScaleRecord record : ScaleRecord.values()) {
-            for (int output = 0; output < record.outputs.length; output++) all.add(new ScaleTemplate(record, output));
-        }
-        for (Finish finish : Finish.values()) {
-            if (finish != Finish.PLAIN) all.add(new DequantizeTemplate(finish));
+            for (int output = 0; output < record.outputs.length; output++) {
+                all.addAll(List.of(new ScaleTemplate(record, output), new RowScaleTemplate(record, output)));
+            }
         }
         int[][] dots = vector
                 ? new int[][] {{16, 4, 3}, {16, 4, 2}, {16, 4, 1}, {16, 1, 3}, {8, 2, 1}, {8, 1, 2}, {4, 1, 1}}
@@ -100,18 +93,35 @@ public final class Main {
         }
         if (vector) all.add(new ShortDotTemplate());
         for (int lanes : vector ? new int[] {16, 8, 4} : new int[] {1}) {
-            all.addAll(List.of(new FoldTemplate(lanes, false), new FoldTemplate(lanes, true)));
+            all.addAll(List.of(
+                    new StageTemplate(lanes, false), new StageTemplate(lanes, true), new LargestTemplate(lanes)));
         }
         all.addAll(List.of(
-                new RoundTemplate(false), new RoundTemplate(true), new GainTemplate(), new DrainTemplate(STRIP)));
+                new RoundTemplate(false), new RoundTemplate(true), new DrainTemplate(false), new DrainTemplate(true)));
         return all;
     }
 
+    private static void addTiles(List<Template> all, Coding coding, boolean vector) {
+        int mostRows = vector ? coding.mostRows() : 3;
+        for (Finish finish : coding.finishes()) {
+            for (int rows = 1; rows <= mostRows; rows++) {
+                if (!vector || rows <= mostRowsOverAStrip(coding))
+                    all.add(new TileTemplate(coding, finish, rows, STRIP, false));
+                if (vector && coding == Coding.F32 && rows <= mostRowsOverAStrip(coding))
+                    all.add(new TileTemplate(coding, finish, rows, STRIP - 1, false));
+                if (vector && rows > 1) all.add(new TileTemplate(coding, finish, rows, STRIP / 2, false));
+            }
+            if (vector && coding instanceof Coding.Codes && coding.bits() <= 4)
+                all.add(new TileTemplate(coding, finish, 1, STRIP, true));
+        }
+    }
+
+    /** Decoding takes registers too, and a long decoder soon fills a method. */
     private static int mostRowsOverAStrip(Coding coding) {
         return switch (coding.name()) {
             case "F32" -> 6;
             case "BF16", "U2", "U4", "U8" -> 4;
-            case "F16_SMALL" -> 3;
+            case "F16_SMALL", "E4M3_FINITE_SUBNORMAL", "E5M2_FINITE_SUBNORMAL" -> 3;
             default -> 2;
         };
     }

@@ -10,14 +10,17 @@ record Minifloat(int bits, int exponentBits, float firstSpecial) {
     static final Minifloat E5M2 = new Minifloat(8, 5, 65536f);
     static final Minifloat E4M3 = new Minifloat(8, 4, 480f);
 
+    int bias() {
+        return (1 << exponentBits - 1) - 1;
+    }
+
     /** Decodes the field that starts at {@code bit}. It is exact, and no step makes a float32 subnormal. */
     String decode(Body body, String word, int bit, boolean withSpecials) {
-        int bias = (1 << exponentBits - 1) - 1;
         int magnitudeAt = 23 - (bits - 1 - exponentBits);
         String magnitude = body.and(body.shift(word, magnitudeAt - bit), (1 << bits - 1) - 1 << magnitudeAt);
-        String normal = body.addInts(magnitude, body.splatInt(127 - bias << 23));
+        String normal = body.addInts(magnitude, body.splatInt(127 - bias() << 23));
         // A subnormal read as a normal is too large by what this removes; for a normal, this is the larger of the two.
-        String subnormal = body.fma(body.asFloats(normal), body.splat(2f), body.splat(-Math.scalb(1f, 1 - bias)));
+        String subnormal = body.fma(body.asFloats(normal), body.splat(2f), body.splat(-Math.scalb(1f, 1 - bias())));
         String result = body.minInts(normal, body.asInts(subnormal));
         if (withSpecials) {
             String margin = body.subInts(body.splatInt(Float.floatToRawIntBits(firstSpecial) - 1), normal);

@@ -46,6 +46,12 @@ enum ScaleRecord {
         this.outputs = outputs;
     }
 
+    /** One output for one block of the record whose index the kernel calls {@code record}. */
+    String decode(Body body, Panel panel, int output, int block) {
+        Step step = new Step(body, 1, panel);
+        return outputs[output].of(new Fields(body, w -> step.word("record * %d + %d".formatted(words, w))), block);
+    }
+
     interface Formula {
         String of(Fields fields, int block);
     }

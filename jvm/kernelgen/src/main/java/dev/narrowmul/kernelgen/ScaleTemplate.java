@@ -21,11 +21,10 @@ record ScaleTemplate(ScaleRecord record, int output) implements Template {
         body.line("int panel = i & %d, record = i >> %d & Frame.WINDOW / %d - 1;", turns - 1, turns / 2, record.blocks);
         body.line("long at = record * %d * Frame.STRIP_BYTES + panel * Lanes.BYTES;", record.blocks);
         for (int v = 0; v < together; v++) {
-            Step step = new Step(body, 1, together > 1 ? panels[v] : Panel.checked(body, "panel"));
-            var fields = new ScaleRecord.Fields(body, w -> step.word("record * %d + %d".formatted(record.words, w)));
+            Panel panel = together > 1 ? panels[v] : Panel.checked(body, "panel");
             for (int block = 0; block < record.blocks; block++) {
                 String at = "at + %d * Frame.STRIP_BYTES + %d * Lanes.BYTES".formatted(block, v);
-                body.store(record.outputs[output].of(fields, block), "target", at);
+                body.store(record.decode(body, panel, output, block), "target", at);
             }
         }
         body.close();

@@ -18,7 +18,7 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     @Override
     public String members() {
         String exponents = IntStream.range(0, 4)
-                .mapToObj(j -> Integer.toString(coding.exponent(j)))
+                .mapToObj(j -> Integer.toString(coding.exponent(j) + coding.shortfall()))
                 .collect(Collectors.joining(", "));
         return """
 
@@ -57,8 +57,9 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     private int stepSize(Body body) {
         if (integerLanes) return 16;
         if (!body.isVector() || rows * vectors > 16) return coding.leastStep();
-        if (!(coding instanceof Coding.Codes codes) || rows * vectors > 10) return Math.max(4, coding.leastStep());
-        return rows == 1 && codes.bits() == 2 ? 16 : 8;
+        Coding stored = coding instanceof Subnormal subnormal ? subnormal.stored() : coding;
+        if (!(stored instanceof Coding.Codes) || rows * vectors > 10) return Math.max(4, coding.leastStep());
+        return rows == 1 && coding.bits() == 2 ? 16 : 8;
     }
 
     private void floatStep(Body body, int size, Panel[] panels, String[][] sums) {
@@ -105,6 +106,10 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
 
     private void finishGroup(Body body, int size, String[][] sums) {
         body.line("long scalesAt = (i * %d >> frame.blockShift & Frame.WINDOW - 1) * Frame.STRIP_BYTES;", size);
+        for (int r = 0; coding.shortfall() > 0 && r < rows; r++) {
+            String lift = body.splat(Math.scalb(1f, coding.shortfall()));
+            for (int v = 0; v < vectors; v++) body.assign(sums[r][v], body.mul(lift, sums[r][v]));
+        }
         if (finish == Finish.ZERO_POINT) {
             for (int v = 0; v < vectors; v++) {
                 String zero = offset(body, v);
@@ -141,7 +146,9 @@ record TileTemplate(Coding coding, Finish finish, int rows, int vectors, boolean
     }
 
     private String start(Body body, int row) {
-        return finish == Finish.CENTERED ? body.splat(activation("sumAt", row)) : body.splat(0f);
+        if (finish != Finish.CENTERED) return body.splat(0f);
+        String lowered = coding.shortfall() == 0 ? "" : " * 0x1p-%df".formatted(coding.shortfall());
+        return body.splat(activation("sumAt", row) + lowered);
     }
 
     private static String offset(Body body, int vector) {
