@@ -160,3 +160,15 @@ def test_other_formats_have_no_nbits_parts():
         w.to_nbits()
     with pytest.raises(ValueError, match=r"with_scales .* Q4_0"):
         w.with_scales(np.ones((4, 1), np.float32))
+
+
+@pytest.mark.parametrize("n", [2, 64])
+@pytest.mark.parametrize("limit", [0x5800, 0x5840, 0x8000], ids=["under 128", "just past 128", "every half"])
+def test_half_scales_keep_their_bits(limit, n):
+    """Scales that are all under 128 are stored in another form."""
+    magnitudes = np.arange(limit, dtype=np.uint16)
+    scales = np.concatenate([magnitudes, magnitudes | 0x8000]).view(np.float16).reshape(n, -1)
+    ones = np.full((*scales.shape, 8), 0x99, np.uint8)
+    w = pk.from_nbits(ones, scales, k=16 * scales.shape[1], bits=4, block_size=16)
+    assert np.array_equal(w.to_nbits()[1].view(np.uint16), scales.view(np.uint16))
+    np.testing.assert_array_equal(w.to_numpy()[:, ::16], scales.astype(np.float32))

@@ -103,6 +103,11 @@ public enum Coding {
         return true;
     }
 
+    /** Undoes the recoding of a half that {@link #F16_SMALL} holds. */
+    public static short plainHalf(int small) {
+        return Float.floatToFloat16(Float.intBitsToFloat(small << 16 >> 3 & 0x8FFFE000) * 0x1p102f);
+    }
+
     /** Whether any field's magnitude is at least the limit: adding what is left below the sign then carries into it. */
     private static boolean anyReaches(int[] words, int count, int magnitudes, int limits) {
         int room = ~magnitudes - limits;

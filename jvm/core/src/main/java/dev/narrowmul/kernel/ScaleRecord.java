@@ -4,11 +4,14 @@ package dev.narrowmul.kernel;
 public enum ScaleRecord {
     F32(4, 1, 1),
     F16(4, 2, 1),
+    /** Halves as {@link Coding#F16_SMALL} holds them. */
+    F16_SMALL(4, 2, 1),
     E8M0(4, 4, 1),
     U2(4, 16, 1),
     U4(4, 8, 1),
     U8(4, 4, 1),
     F16_PAIR(4, 1, 2),
+    F16_SMALL_PAIR(4, 1, 2),
     Q2_K(20, 16, 2),
     Q3_K(16, 16, 1),
     Q4_K(16, 8, 2),
@@ -25,5 +28,10 @@ public enum ScaleRecord {
         this.outputs = outputs;
         this.bytes = bytes;
         this.blocks = blocks;
+    }
+
+    /** The record that is quicker to decode if every half is under 128, or this one if there is none. */
+    public ScaleRecord withSmallHalves() {
+        return this == F16 ? F16_SMALL : this == F16_PAIR ? F16_SMALL_PAIR : this;
     }
 }

@@ -1,5 +1,6 @@
 package dev.narrowmul.pack;
 
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Kernel;
@@ -31,13 +32,22 @@ public record Scales(Finish finish, int block, float center, Stream... streams) 
     public record Stream(
             ScaleRecord record, int records, Kernel[] kernels, Kernel[] rowKernels, Plane plane, int sharing) {
         static Stream pack(ScaleRecord record, int columns, long blocks, int sharing, Rows words) {
+            ScaleRecord quicker = record.withSmallHalves();
+            Stream stream = quicker == record ? null : pack(quicker, Coding.F16_SMALL, columns, blocks, sharing, words);
+            return stream != null ? stream : pack(record, Coding.F32, columns, blocks, sharing, words);
+        }
+
+        /** Returns null if the coding cannot hold the words. */
+        private static Stream pack(
+                ScaleRecord record, Coding coding, int columns, long blocks, int sharing, Rows words) {
             int[] buffer = new int[Rows.RUN];
             int records = (int) Math.ceilDiv(blocks, record.blocks);
             long length = (long) records * (record.bytes / 4);
             Plane plane = Plane.inStrips(columns, length, 0).filled(columns, 320, (column, first, count) -> {
                 words.read(column, first * 4, count * 4, buffer);
-                return buffer;
+                return coding.encode(buffer, count * Integer.SIZE / coding.bits) ? buffer : null;
             });
+            if (plane == null) return null;
             Kernel[] kernels = new Kernel[record.outputs];
             Kernel[] rowKernels = new Kernel[record.outputs];
             for (int output = 0; output < kernels.length; output++) {

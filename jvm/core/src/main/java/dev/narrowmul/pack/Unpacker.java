@@ -4,6 +4,7 @@ import dev.narrowmul.FloatType;
 import dev.narrowmul.Matrix;
 import dev.narrowmul.NBits;
 import dev.narrowmul.ZeroPoints;
+import dev.narrowmul.kernel.Coding;
 import dev.narrowmul.kernel.Finish;
 import dev.narrowmul.kernel.Frame;
 import dev.narrowmul.kernel.Lanes;
@@ -95,8 +96,9 @@ public final class Unpacker {
         int count = (int) Codes.roundUp(blocks, Math.max(1, 8 / bits));
         return BitRows.collect(weight.n(), count, bits, (row, fields) -> {
             for (int b = 0; b < (groups == null ? count : groups.length); b++) {
-                fields[groups == null ? b : groups[b]] =
-                        stream.plane().word(row, b / perWord) >>> b * bits & -1 >>> -bits;
+                int field = stream.plane().word(row, b / perWord) >>> b * bits;
+                if (stream.record() == ScaleRecord.F16_SMALL) field = Coding.plainHalf(field);
+                fields[groups == null ? b : groups[b]] = field & -1 >>> -bits;
             }
         });
     }

@@ -137,11 +137,16 @@ interface Coding {
 
     /** Halves under 128, which packing has normalized: the five exponent bits are the low bits of a float's. */
     record SmallHalf(String name, int bits, List<Finish> finishes) implements Coding {
+        static final int EXPONENT = -102;
+
+        static String decode(Body body, String word, int which) {
+            String top = body.shift(word, which == 0 ? 16 : 0);
+            return body.asFloats(body.and(body.shiftRightSigned(top, 3), 0x8FFFE000));
+        }
+
         @Override
         public String value(Step step, int j) {
-            Body body = step.body();
-            String top = body.shift(step.word(step.quotient(j, 2)), j % 2 == 0 ? 16 : 0);
-            return body.asFloats(body.and(body.shiftRightSigned(top, 3), 0x8FFFE000));
+            return decode(step.body(), step.word(step.quotient(j, 2)), j % 2);
         }
 
         @Override
@@ -151,7 +156,7 @@ interface Coding {
 
         @Override
         public int exponent(int j) {
-            return -102;
+            return EXPONENT;
         }
     }
 

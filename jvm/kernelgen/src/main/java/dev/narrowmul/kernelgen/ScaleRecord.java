@@ -4,16 +4,18 @@ import java.util.function.IntFunction;
 
 /**
  * How a few words of a column turn into the scales, and perhaps the minimums, of consecutive blocks. The words are the
- * bytes of the stored format, unchanged. Names match the core's {@code ScaleRecord}.
+ * bytes of the stored format, unchanged but for small halves. Names match the core's {@code ScaleRecord}.
  */
 enum ScaleRecord {
     F32(1, 1, (fields, b) -> fields.body.asFloats(fields.word.apply(0))),
     F16(1, 2, (fields, b) -> fields.half(2 * b)),
+    F16_SMALL(1, 2, (fields, b) -> fields.smallHalf(b)),
     E8M0(1, 4, Fields::halvedPowerOfTwo),
     U2(1, 16, (fields, b) -> fields.number(fields.bits(b / 4, b % 4 * 2, 2), 0)),
     U4(1, 8, (fields, b) -> fields.number(fields.bits(b / 2, b % 2 * 4, 4), 0)),
     U8(1, 4, (fields, b) -> fields.number(fields.bits(b, 0, 8), 0)),
     F16_PAIR(1, 1, (fields, b) -> fields.half(0), (fields, b) -> fields.half(2)),
+    F16_SMALL_PAIR(1, 1, (fields, b) -> fields.smallHalf(0), (fields, b) -> fields.smallHalf(1)),
     Q2_K(
             5,
             16,
@@ -60,6 +62,11 @@ enum ScaleRecord {
     record Fields(Body body, IntFunction<String> word) {
         String half(int at) {
             return Minifloat.HALF.decode(body, word.apply(at / 4), at % 4 * 8, true);
+        }
+
+        String smallHalf(int which) {
+            String unscaled = Coding.SmallHalf.decode(body, word.apply(0), which);
+            return body.mul(unscaled, body.splat(Math.scalb(1f, -Coding.SmallHalf.EXPONENT)));
         }
 
         String bits(int at, int bit, int count) {
