@@ -49,7 +49,7 @@ final class WarmUp {
         // short.
         int n = packed.n();
         int width = n <= Frame.GATHERED ? n : Frame.GATHERED + 1 + Math.ceilDiv(n, Lanes.COUNT) % Frame.STRIP;
-        List<Object> kind = new ArrayList<>(List.of(packed.kernels(), width, packed.depth() <= Frame.CHUNK));
+        List<Object> kind = new ArrayList<>(List.of(packed.kernels(), width, Math.min(packed.length(), Frame.CHUNK + 1)));
         for (Scales.Stream stream : packed.scales().streams()) kind.add(stream.record());
         return kind;
     }

@@ -58,7 +58,7 @@ class RouteTest {
     void onlyManyShortRowsTurnAThinWeight(int k, int m, boolean turned) {
         try (Weight w = Samples.named("F16").make(16, k, random);
                 Engine alone = Engine.builder().threads(1).build()) {
-            assertEquals(turned && Lanes.VECTORS, run(alone, m, w).contains("Dot_SHORT"));
+            assertEquals(turned && Lanes.VECTORS, any(run(alone, m, w), "Dot_SHORT"));
         }
     }
 

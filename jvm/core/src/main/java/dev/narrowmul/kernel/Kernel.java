@@ -22,7 +22,6 @@ public final class Kernel {
     public static final Kernel STAGE = named(1, "Stage", Integer.toString(Lanes.COUNT), "PLAIN");
     public static final Kernel STAGE_WITH_GAINS = named(1, "Stage", Integer.toString(Lanes.COUNT), "GAINS");
     public static final Kernel LARGEST = named(1, "Largest", Integer.toString(Lanes.COUNT));
-    public static final Kernel SHORT_DOT = named(1, "Dot", "SHORT");
     public static final Kernel ROUND = named(1, "Round");
     public static final Kernel ROUND_AND_RESTORE = named(1, "RoundAndRestore");
 
@@ -82,6 +81,10 @@ public final class Kernel {
 
     public static Kernel dot(int rows, int columns, boolean onHeap) {
         return named(1, "Dot", Integer.toString(Lanes.COUNT), shape(rows, columns), onHeap ? "HEAP" : "NATIVE");
+    }
+
+    public static Kernel shortDot(int passes) {
+        return named(1, "Dot", "SHORT", Integer.toString(passes));
     }
 
     /** A tile decodes value {@code j} times {@code 2^exponents[j % 4]}, and needs its activations divided to match. */

@@ -10,6 +10,9 @@ import java.util.Arrays;
 final class ShortRows {
     private static final int TILE_ROWS = Frame.SHORT_TILE_ROWS;
 
+    /** By log2 of their passes. */
+    private static final Kernel[] TILES = {Kernel.shortDot(1), Kernel.shortDot(2), Kernel.shortDot(4), Kernel.shortDot(8)};
+
     private ShortRows() {}
 
     /** Compares estimates in cycles. Turning costs once, and saves a fold across the lanes for each output. */
@@ -27,9 +30,10 @@ final class ShortRows {
         int length = product.weight.length();
         frame.depth = depth(product.weight);
         int panels = Math.ceilDiv(columns, Lanes.COUNT);
-        turn(frame, columns);
+        int passes = Math.min(frame.depth / 4, 8);
+        Kernel tile = TILES[Integer.numberOfTrailingZeros(passes)];
+        turn(frame, columns, passes);
         frame.totalsAt = 0;
-        frame.clear(0, Frame.SHORT_TOTALS);
         frame.resultsPitch = columns;
         frame.x = bench.row.atLeast(TILE_ROWS * Frame.PITCH);
         Arrays.fill(frame.x, 0, TILE_ROWS * Frame.PITCH, 0);
@@ -42,7 +46,7 @@ final class ShortRows {
                 frame.targetAt = Frame.SHORT_PANELS + panel * Frame.SHORT_PANEL;
                 frame.biasAt = panel * Lanes.COUNT;
                 frame.resultsAt = row * columns + frame.biasAt;
-                Kernel.SHORT_DOT.run(frame);
+                tile.run(frame);
             }
         }
     }
@@ -53,8 +57,7 @@ final class ShortRows {
     }
 
     /** Writes each decoded row down a lane of the panels, in the order that the kernel's passes take its values. */
-    private static void turn(Frame frame, int columns) {
-        int passes = Math.min(frame.depth / 4, 8);
+    private static void turn(Frame frame, int columns, int passes) {
         frame.clear(Frame.SHORT_PANELS + (columns - 1) / Lanes.COUNT * Frame.SHORT_PANEL, frame.depth * Lanes.BYTES);
         for (int c = 0; c < columns; c++) {
             long from = Frame.PANELS + c * Frame.THIN_PITCH;

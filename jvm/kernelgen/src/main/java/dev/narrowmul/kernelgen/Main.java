@@ -91,7 +91,7 @@ public final class Main {
             all.add(new DotTemplate(shape[0], shape[1], shape[2], false));
             all.add(new DotTemplate(shape[0], shape[1], shape[2], true));
         }
-        if (vector) all.add(new ShortDotTemplate());
+        for (int passes = 1; vector && passes <= 8; passes *= 2) all.add(new ShortDotTemplate(passes));
         for (int lanes : vector ? new int[] {16, 8, 4} : new int[] {1}) {
             all.addAll(List.of(
                     new StageTemplate(lanes, false), new StageTemplate(lanes, true), new LargestTemplate(lanes)));
