@@ -23,6 +23,9 @@ final class WarmUp {
     /** How long to wait for one batch size's kernels. The scalar path may have no C2 to wait for. */
     private static final Duration PATIENCE = Duration.ofMillis(Lanes.VECTORS ? 10_000 : 200);
 
+    /** Batches of up to so many rows use all of gemv's tiles between them. */
+    private static final int EVERY_GEMV_TILE = 8;
+
     private WarmUp() {}
 
     static void run(Engine engine, Weight[] weights) {
@@ -45,21 +48,23 @@ final class WarmUp {
     }
 
     private static List<Object> kind(Packed packed) {
-        // Which tiles run depends on the last strip's width, on whether there are others, and on whether rows are
-        // short.
+        // The kernels depend on the last strip's width, on whether there are others, and on a short row's length.
         int n = packed.n();
         int width = n <= Frame.GATHERED ? n : Frame.GATHERED + 1 + Math.ceilDiv(n, Lanes.COUNT) % Frame.STRIP;
-        List<Object> kind = new ArrayList<>(List.of(packed.kernels(), width, Math.min(packed.length(), Frame.CHUNK + 1)));
+        List<Object> kind =
+                new ArrayList<>(List.of(packed.kernels(), width, Math.min(packed.length(), Frame.CHUNK + 1)));
         for (Scales.Stream stream : packed.scales().streams()) kind.add(stream.record());
         return kind;
     }
 
     private static void warm(Engine engine, Weight weight) {
         Packed packed = weight.lease.packed;
-        int everyTile = Router.mostGemvRows(packed.codes().coding()) + Lanes.TILE_ROWS;
+        int mostGemvRows = Router.mostGemvRows(packed.codes().coding());
         try (Engine alone =
                 Engine.builder().threads(1).compute(engine.compute()).build()) {
-            for (int m = 1; m <= everyTile; m++) warm(alone, engine, weight, m);
+            for (int m = 1; m <= mostGemvRows + Lanes.TILE_ROWS; m++) {
+                if (m <= EVERY_GEMV_TILE || m > mostGemvRows) warm(alone, engine, weight, m);
+            }
             if (packed.isThin() && packed.depth() <= Frame.CHUNK) warm(alone, engine, weight, Frame.MOST_ROWS);
         }
     }

@@ -30,6 +30,7 @@ public final class Frame {
     /** The blocks whose scales are decoded at once. */
     public static final int WINDOW = 32;
 
+    // Where the parts of the gains start.
     public static final int LOSSES = 16;
     public static final int FLOOR = 2 * LOSSES;
 
@@ -52,7 +53,7 @@ public final class Frame {
     public static final long PANELS = 2 * OFFSETS;
     public static final long TOTALS = PANELS + PANEL_DEPTH * STRIP_BYTES;
 
-    // Short rows are turned into panels after the thin rows. A tile's partial sums take the place of the spent scales.
+    // Short rows are turned into panels after the thin rows. A tile's partial sums take the place of the scales.
     public static final long SHORT_PANELS = PANELS + THIN_ROWS * THIN_PITCH;
     public static final long SHORT_PANEL = CHUNK * Lanes.BYTES;
     public static final int SHORT_TILE_ROWS = 3;
@@ -116,7 +117,7 @@ public final class Frame {
     /** What a staging kernel writes: the staged rows, or each block's unit. */
     public float[] out;
 
-    /** Rows that a kernel uses where they lie, if not in {@link #x} or {@link #out}. Their offset and pitch are in floats. */
+    /** The caller's rows, unless they are in {@link #x} or {@link #out}. Their offset and pitch are in floats. */
     public MemorySegment external = scratch;
 
     public long externalAt;
@@ -126,7 +127,7 @@ public final class Frame {
     /** What each group's sum is staged times. */
     public float sumFactor;
 
-    /** A vector of gains, from {@link #LOSSES} their reciprocals, and at {@link #FLOOR} a test factor and its own. */
+    /** A vector of gains, then their reciprocals; then a factor that the values must survive, and its reciprocal. */
     public float[] gains;
 
     /** For short rows, the index of the panel's first bias. */

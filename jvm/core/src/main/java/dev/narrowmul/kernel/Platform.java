@@ -16,7 +16,15 @@ public record Platform(
         int vectorBits, int registers, boolean hardwareFma, boolean quickSubnormals, Optional<Fallback> fallback) {
     public static final Platform CURRENT = detect();
 
+    /** Not final, so that no compiler works out a product with it. */
+    private static float leastFloat = Float.MIN_VALUE;
+
     public record Fallback(String cause, String remedy) {}
+
+    /** Whether native code has set this thread to read subnormals as zero, while kernels may rely on them. */
+    public static boolean threadLosesSubnormals() {
+        return CURRENT.quickSubnormals && leastFloat * 0x1p100f == 0;
+    }
 
     private static Platform detect() {
         Platform platform = inspect(ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class));

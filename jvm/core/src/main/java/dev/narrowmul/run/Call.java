@@ -2,6 +2,7 @@ package dev.narrowmul.run;
 
 import dev.narrowmul.Route;
 import dev.narrowmul.kernel.Frame;
+import dev.narrowmul.kernel.Platform;
 import dev.narrowmul.kernel.Reading;
 import dev.narrowmul.pack.Lease;
 import dev.narrowmul.pack.Packed;
@@ -126,6 +127,7 @@ public final class Call {
             block.set(input, first);
         }
         for (Reading reading : READINGS) {
+            if (reading == Reading.SUBNORMAL && Platform.threadLosesSubnormals()) continue;
             stage(m, k, threads, reading);
             if (stagedExactly()) break;
         }

@@ -1,5 +1,6 @@
 package dev.narrowmul.run;
 
+import dev.narrowmul.kernel.Platform;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -142,7 +143,7 @@ public final class Pool {
         /** Returns when this helper was last wanted. */
         private long help(long lastWanted) {
             Job job = current.get();
-            if (job == null || !job.wants(index)) return lastWanted;
+            if (job == null || !job.wants(index) || Platform.threadLosesSubnormals()) return lastWanted;
             job.work(index, bench);
             bench.tidy();
             return System.nanoTime();

@@ -11,7 +11,9 @@ final class ShortRows {
     private static final int TILE_ROWS = Frame.SHORT_TILE_ROWS;
 
     /** By log2 of their passes. */
-    private static final Kernel[] TILES = {Kernel.shortDot(1), Kernel.shortDot(2), Kernel.shortDot(4), Kernel.shortDot(8)};
+    private static final Kernel[] TILES = {
+        Kernel.shortDot(1), Kernel.shortDot(2), Kernel.shortDot(4), Kernel.shortDot(8)
+    };
 
     private ShortRows() {}
 

@@ -82,8 +82,7 @@ final class ThinDriver {
             end = start + Math.min(span, depth - start);
             for (int row = 0; row < rows; row += blockRows) {
                 for (int first = start, slot = 0; first < end; first += Frame.THIN_CHUNK, slot += columns) {
-                    int height = Math.min(blockRows, rows - row);
-                    multiplyBlock(row, height, first, height < rows ? slot : -1, overrun, bench);
+                    multiplyBlock(row, Math.min(blockRows, rows - row), first, slot, overrun, bench);
                 }
             }
         }
@@ -98,7 +97,7 @@ final class ThinDriver {
         return clean;
     }
 
-    /** The first block decodes the chunk, from {@code slot} on. The only block has none, and reuses the first few. */
+    /** The first block of rows decodes the chunk for the others, into the scratch's rows from {@code slot} on. */
     private void multiplyBlock(int row, int height, int first, int slot, boolean overrun, Workbench bench) {
         int count = Math.min(Frame.THIN_CHUNK, weight.depth() - first);
         boolean onHeap = locate(firstRow + row, height, first, count, overrun, bench);
@@ -110,7 +109,8 @@ final class ThinDriver {
                 weight.codes().point(frame, column + c, first / Lanes.COUNT);
                 frame.panels = width;
             } else {
-                int at = slot < 0 ? 0 : slot + c;
+                // With no other block, every tile takes the same few, which stay in the first-level cache.
+                int at = height == rows ? 0 : slot + c;
                 if (row == 0) decode(c, width, first, at);
                 frame.read(frame.scratch, Frame.PANELS + at * Frame.THIN_PITCH, Frame.THIN_PITCH, width);
             }

@@ -40,8 +40,7 @@ record ShortDotTemplate(int passes) implements Template {
         body.line("xAt += %d;", SUMS_PER_PASS * passes);
         body.open("if (i == passEnd)");
         for (int r = 0; r < ROWS; r++) {
-            body.store(
-                    body.foldSlices(sums[r], body::add), "totals", total("(pass & %d)".formatted(passes - 1), r));
+            body.store(body.foldSlices(sums[r], body::add), "totals", total("(pass & %d)".formatted(passes - 1), r));
             for (String sum : sums[r]) body.assign(sum, body.splat(0f));
         }
         body.line("xAt = ++pass;");
