@@ -3,11 +3,19 @@ package dev.narrowmul;
 import static dev.narrowmul.ChildJvm.VECTOR_MODULE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.narrowmul.kernel.Allocation;
 import dev.narrowmul.kernel.EveryKernel;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A kernel that either JIT compiler gives up on still has the right bits, and is a hundred times slower. */
 class CompilerTest {
@@ -26,6 +34,27 @@ class CompilerTest {
     void c2UnboxesEveryKernel() throws Exception {
         assertEquals(
                 List.of(), matching(ChildJvm.run("-Xbatch " + VECTOR_MODULE, EveryKernel.class, "8000"), "boxed .*"));
+    }
+
+    /** A server may open a checkpoint after warming up. */
+    @Test
+    void mappingAFileKeepsTheCompiledKernels(@TempDir Path folder) throws Exception {
+        assumeTrue(Info.current().vectorBits() > 0);
+        Path file = Files.write(folder.resolve("mapped"), new byte[16]);
+        String output = ChildJvm.run("-Xbatch " + VECTOR_MODULE, CompilerTest.class, file.toString());
+        assertEquals("allocated 0", output.lines().toList().getLast());
+    }
+
+    public static void main(String[] arguments) throws IOException {
+        try (Weight w = Weight.pack(new float[64 * 64], 64, 64);
+                FileChannel channel = FileChannel.open(Path.of(arguments[0]))) {
+            float[] x = new float[64];
+            float[] y = new float[64];
+            Runnable product = () -> Engine.shared().linear(x, w, null, y);
+            while (Allocation.by(product) > 0) Thread.onSpinWait();
+            channel.map(FileChannel.MapMode.READ_ONLY, 0, 16, Arena.global());
+            System.out.println("allocated " + Allocation.by(product));
+        }
     }
 
     private static List<String> matching(String output, String pattern) {

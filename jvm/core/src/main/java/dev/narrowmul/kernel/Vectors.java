@@ -43,6 +43,12 @@ final class Vectors {
         IntVector.zero(IntVector.SPECIES_64);
         ShortVector.zero(ShortVector.SPECIES_64);
         ByteVector.zero(ByteVector.SPECIES_64);
+        try {
+            // So would the first mapped file. No public method makes such a segment without one.
+            Class.forName("jdk.internal.foreign.MappedMemorySegmentImpl");
+        } catch (ClassNotFoundException renamed) {
+            // On such a JDK the kernels may be compiled twice, with the same results.
+        }
     }
 
     private Vectors() {}
