@@ -141,6 +141,8 @@ public final class Frame {
     public int resultsAt;
     public int resultsPitch;
 
+    int callsToSpotCheck;
+
     public void read(MemorySegment segment, long at, long pitch, int count) {
         source = segment;
         sourceAt = at;

@@ -94,7 +94,7 @@ public final class Kernel {
 
     public void run(Frame frame) {
         if (observer != null) observer.accept(name);
-        if (warming.isOver()) code().run(frame);
+        if (!warming.watches(frame)) code().run(frame);
         else warming.run(code(), frame);
     }
 

@@ -17,11 +17,15 @@ final class Warming {
 
     private static final long LONGEST_PAUSE_NANOS = 10_000_000;
 
+    /** HotSpot may drop compiled code, so a thread checks one call in so many. A prime falls on each kernel in turn. */
+    private static final int SPOT_CHECK_CALLS = 251;
+
     private int cleanCalls;
     private long boxedNanos;
 
-    boolean isOver() {
-        return cleanCalls >= CLEAN_CALLS;
+    /** Whether the next call should go through {@link #run}. */
+    boolean watches(Frame frame) {
+        return cleanCalls < CLEAN_CALLS || --frame.callsToSpotCheck <= 0;
     }
 
     void run(Kernel.Code code, Frame frame) {
@@ -30,6 +34,8 @@ final class Warming {
         code.run(frame);
         boolean boxed = Lanes.VECTORS && Allocation.soFar() > allocated && boxedNanos < PATIENCE_NANOS;
         long spent = System.nanoTime() - start;
+        frame.callsToSpotCheck = SPOT_CHECK_CALLS;
+        if (!boxed && cleanCalls >= CLEAN_CALLS) return;
         cleanCalls = boxed ? 0 : cleanCalls + 1;
         int depth = frame.depth;
         frame.depth = 0;
