@@ -42,6 +42,9 @@ public final class Product {
     int divide(int rowCount, int threads) {
         rows = rowCount;
         columnUnit = weight.isThin() ? Lanes.dotColumns(weight.n()) : Frame.STRIP_COLUMNS;
+        // Threads that shared short rows would share their cache lines too.
+        if (!weight.isThin() && weight.n() <= Frame.GATHERED && rows >= threads * FEWEST_ROWS)
+            columnUnit = Frame.GATHERED;
         int units = Math.ceilDiv(weight.n(), columnUnit);
         int wanted = threads == 1 ? 1 : threads * TASKS_PER_THREAD;
         int mostRowParts = Math.max(1, rows / FEWEST_ROWS);
