@@ -55,7 +55,7 @@ def measure(variant: Variant, options: argparse.Namespace) -> Timing:
         step = first = model(prompt, logits_to_keep=1)
         prompted = time.perf_counter()
         for _ in range(options.generate):
-            step = model(step.logits.argmax(-1), past_key_values=step.past_key_values)
+            step = model(step.logits.argmax(-1), cache=step.cache)
         return prompted - start, time.perf_counter() - prompted, first.logits
 
     with torch.inference_mode():

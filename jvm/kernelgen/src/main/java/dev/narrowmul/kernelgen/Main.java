@@ -66,7 +66,7 @@ public final class Main {
         Files.writeString(folder.resolve("Catalog.java"), CATALOG.formatted(String.join(" ", names), cases));
     }
 
-    /** The core's {@code Tiles} chooses among these shapes for the CPU's registers. */
+    /** The core's {@code Tiles} and {@code Lanes} choose among these shapes for the CPU's registers. */
     private static List<Template> templates(boolean vector) {
         List<Template> all = new ArrayList<>();
         for (Coding coding : Coding.ALL) {
