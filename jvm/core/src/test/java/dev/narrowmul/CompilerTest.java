@@ -51,7 +51,7 @@ class CompilerTest {
             float[] x = new float[64];
             float[] y = new float[64];
             Runnable product = () -> Engine.shared().linear(x, w, null, y);
-            while (Allocation.by(product) > 0) Thread.onSpinWait();
+            Corpus.untilCompiled(product, w.toString());
             channel.map(FileChannel.MapMode.READ_ONLY, 0, 16, Arena.global());
             System.out.println("allocated " + Allocation.by(product));
         }

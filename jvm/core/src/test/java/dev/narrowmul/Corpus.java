@@ -63,7 +63,7 @@ final class Corpus {
     }
 
     /** Vector code allocates until C2 has compiled it, and for good if it boxes. Scalar code gets a fixed warm-up. */
-    private static void untilCompiled(Runnable product, String name) {
+    static void untilCompiled(Runnable product, String name) {
         if (Info.current().vectorBits() == 0) {
             for (int i = 0; i < 100; i++) product.run();
             return;

@@ -85,7 +85,7 @@ class OrderTest {
     @ValueSource(strings = {"BF16", "Q4_K"})
     void partialStrips(String name) {
         for (int n : new int[] {32, 40, 64, 81, 128, 129, 168}) {
-            try (Weight w = Samples.named(name).make(n, 140, random)) {
+            try (Weight w = Samples.named(name).make(n, 300, random)) {
                 check(w, Samples.gaussian(29 * (int) w.k(), random), 1, 2, 4, 7, 29);
             }
         }

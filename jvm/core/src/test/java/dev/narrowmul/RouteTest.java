@@ -74,11 +74,7 @@ class RouteTest {
     @Test
     void fp8LeavesGemvSoonerWhereSubnormalsAreSlow() {
         boolean quick = Platform.CURRENT.quickSubnormals();
-        int last = Lanes.MANY_REGISTERS ? (quick ? 24 : 16) : quick ? 12 : 4;
-        try (Weight w = Samples.named("F8_E4M3").make(32, 77, random)) {
-            expect(Route.GEMV, last, w);
-            expect(Route.GEMM, last + 1, w);
-        }
+        gemvEndsAtItsThreshold("F8_E4M3", quick ? 24 : 16, quick ? 12 : 4);
     }
 
     @ParameterizedTest

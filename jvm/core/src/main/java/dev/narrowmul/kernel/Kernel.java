@@ -94,8 +94,8 @@ public final class Kernel {
 
     public void run(Frame frame) {
         if (observer != null) observer.accept(name);
-        if (!warming.watches(frame)) code().run(frame);
-        else warming.run(code(), frame);
+        if (warming.watches(frame)) warming.run(code(), frame);
+        else code().run(frame);
     }
 
     private Code code() {

@@ -14,20 +14,14 @@ public final class RowDecoder {
     public static void codes(Packed weight, int row, int first, int count, Frame frame, long targetAt) {
         Kernel kernel = weight.kernels().storedValues;
         if (weight.isThin()) {
-            decodePanel(
-                    kernel,
-                    weight.codes(),
-                    row,
-                    first / Lanes.COUNT,
-                    Math.ceilDiv(count, Lanes.COUNT),
-                    frame,
-                    targetAt);
+            thinRow(kernel, weight.codes(), row, first, count, frame, targetAt);
             return;
         }
         long panelAt = targetAt + Frame.THIN_PITCH;
         for (int done = 0; done < count; done += Frame.PANEL_DEPTH) {
             int size = Math.min(Frame.PANEL_DEPTH, count - done);
-            decodePanel(kernel, weight.codes(), row / Lanes.COUNT, first + done, size, frame, panelAt);
+            weight.codes().point(frame, row / Lanes.COUNT, first + done);
+            run(kernel, weight.codes().coding(), size, frame, panelAt);
             pickLane(frame, panelAt + row % Lanes.COUNT * 4L, size, targetAt + 4L * done);
         }
     }
@@ -42,25 +36,23 @@ public final class RowDecoder {
         Scales scales = weight.scales();
         if (!follows || row % Lanes.COUNT == 0) scales.decodeChunk(frame, row, first);
         scales.pointAtChunk(frame, row, first);
-        int vectors = Math.ceilDiv(count, Lanes.COUNT);
         if (weight.isThin()) {
-            decodePanel(weight.kernels().weights, weight.codes(), row, first / Lanes.COUNT, vectors, frame, targetAt);
+            thinRow(weight.kernels().weights, weight.codes(), row, first, count, frame, targetAt);
             return;
         }
         codes(weight, row, first, count, frame, targetAt);
         if (scales.finish() == Finish.PLAIN) return;
         frame.read(frame.scratch, targetAt, 0, 1);
-        run(weight.kernels().weightsInPlace, Coding.F32, vectors, frame, targetAt);
+        run(weight.kernels().weightsInPlace, Coding.F32, Math.ceilDiv(count, Lanes.COUNT), frame, targetAt);
     }
 
-    private static void decodePanel(
-            Kernel kernel, Codes codes, int panel, int first, int count, Frame frame, long targetAt) {
-        codes.point(frame, panel, first);
-        run(kernel, codes.coding(), count, frame, targetAt);
+    private static void thinRow(Kernel kernel, Codes codes, int row, int first, int count, Frame frame, long targetAt) {
+        codes.point(frame, row, first / Lanes.COUNT);
+        run(kernel, codes.coding(), Math.ceilDiv(count, Lanes.COUNT), frame, targetAt);
     }
 
     private static void run(Kernel kernel, Coding coding, int vectors, Frame frame, long targetAt) {
-        frame.depth = vectors + coding.unit() - 1 & -coding.unit();
+        frame.depth = (int) Codes.roundUp(vectors, coding.unit());
         frame.targetAt = targetAt;
         kernel.run(frame);
     }
